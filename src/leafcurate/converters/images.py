@@ -1,0 +1,129 @@
+"""The one image reader: by content, upright, 8-bit RGB."""
+
+import io
+import math
+import warnings
+from datetime import datetime
+from pathlib import Path
+
+import cv2
+import numpy as np
+import PIL.Image
+from numpy.typing import NDArray
+from pi_heif import register_heif_opener
+from PIL import ExifTags
+
+from leafcurate.schemas.errors import FileError
+
+Pixels = NDArray[np.uint8]
+
+MAX_PIXELS = 250_000_000
+JPEG_QUALITY = 95
+_FORMATS = {"JPEG": ".jpg", "PNG": ".png", "WEBP": ".webp", "BMP": ".bmp", "GIF": ".gif", "TIFF": ".tif",
+            "HEIF": ".heic", "AVIF": ".avif"}  # fmt: skip
+_Turn = PIL.Image.Transpose
+_TO_UPRIGHT = {2: _Turn.FLIP_LEFT_RIGHT, 3: _Turn.ROTATE_180, 4: _Turn.FLIP_TOP_BOTTOM, 5: _Turn.TRANSPOSE,
+               6: _Turn.ROTATE_270, 7: _Turn.TRANSVERSE, 8: _Turn.ROTATE_90}  # fmt: skip
+
+register_heif_opener()
+# Pillow refuses at twice this setting, and its default would turn away a 200-megapixel phone photo.
+PIL.Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2
+
+
+class Photo:
+    """An image file's header facts, and its pixels on request."""
+
+    def __init__(self, data: bytes, name: str | Path) -> None:
+        self.data, self.name = data, name
+        if not data:
+            raise FileError(name, "the file is empty")
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                self._image = PIL.Image.open(io.BytesIO(data), formats=list(_FORMATS))
+                self._exif = self._image.getexif()
+        except PIL.Image.DecompressionBombError as error:
+            raise FileError(name, "over the limit of 250 megapixels") from error
+        except PIL.UnidentifiedImageError as error:
+            raise FileError(name, "not an image") from error
+        except Exception as error:  # Pillow's parsers raise many types on damaged files
+            raise FileError(name, f"damaged image ({error})") from error
+        self.suffix = _FORMATS.get(self._image.format or "", ".jpg")  # MPO is a JPEG with more frames behind it
+        stated = self._exif.get(ExifTags.Base.Orientation)
+        # Pillow turns a TIFF upright by itself.
+        self.orientation: int = stated if stated in _TO_UPRIGHT and self._image.format != "TIFF" else 1
+        width, height = self._image.size
+        self.size = (height, width) if self.orientation >= 5 else (width, height)
+        # Every trainer reads a plain file as we do, and none rewrites it.
+        self.plain = (
+            self.orientation == 1
+            and self._image.mode == "RGB"
+            and not self._image.has_transparency_data
+            and (self._image.format == "JPEG" and data.endswith(b"\xff\xd9") or _is_8_bit_png(data))  # noqa: RUF021
+        )
+
+    @classmethod
+    def open(cls, path: Path) -> "Photo":
+        try:
+            return cls(path.read_bytes(), path)
+        except OSError as error:
+            raise FileError(path, error.strerror or str(error)) from error
+
+    @property
+    def captured(self) -> str | None:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                written = self._exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal]
+            return datetime.strptime(str(written)[:19], "%Y:%m:%d %H:%M:%S").isoformat()
+        except (KeyError, ValueError, OSError, SyntaxError):
+            return None
+
+    def check(self) -> None:
+        """Raise unless the whole file decodes, at the least cost."""
+        self._decode("L", 1)
+
+    def pixels(self, max_side: int | None = None, *, grey: bool = False) -> Pixels:
+        """Decode once. With `max_side`, a larger JPEG is never decoded at full size."""
+        image = self._decode("L" if grey else "RGB", max_side or max(self.size))
+        if image.mode.startswith(("I", "F")):
+            deep = np.asarray(image, np.float32)
+            full_scale = 65535 if image.mode.startswith("I;16") else max(float(deep.max()), 1.0)
+            image = PIL.Image.fromarray(cv2.convertScaleAbs(deep, alpha=255 / full_scale))
+        if image.has_transparency_data:
+            image = PIL.Image.alpha_composite(PIL.Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        if image.mode != (mode := "L" if grey else "RGB"):
+            image = image.convert(mode)
+        if self.orientation != 1:
+            image = image.transpose(_TO_UPRIGHT[self.orientation])
+        return resize(np.asarray(image), shrunk(self.size, max_side))
+
+    def _decode(self, mode: str, max_side: int) -> PIL.Image.Image:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                self._image.draft(mode, shrunk(self._image.size, max_side))
+                self._image.load()
+        except Exception as error:
+            raise FileError(self.name, f"damaged image ({error})") from error
+        return self._image
+
+
+def _is_8_bit_png(data: bytes) -> bool:
+    return data.startswith(b"\x89PNG") and data[24] == 8
+
+
+def shrunk(size: tuple[int, int], max_side: int | None) -> tuple[int, int]:
+    scale = min((max_side or math.inf) / max(size), 1.0)
+    return max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)
+
+
+def resize(pixels: Pixels, size: tuple[int, int]) -> Pixels:
+    height, width = pixels.shape[:2]
+    if size == (width, height):
+        return pixels
+    # Area averaging is several times slower, and bilinear sampling only aliases below half size.
+    method = cv2.INTER_AREA if size[0] * 2 < width or size[1] * 2 < height else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(pixels, size, interpolation=method), np.uint8)
+
+
+def encode_jpeg(pixels: Pixels) -> bytes:
+    bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()

@@ -1,0 +1,32 @@
+"""The file in each export that carries what the format itself cannot: origins, stages, groups, parents, sensors."""
+
+import posixpath
+from typing import Any
+
+from msgspec import Struct
+
+from leafcurate.converters.entries import Entry, Exported
+from leafcurate.converters.source import Source
+from leafcurate.converters.text import read_json
+
+MANIFEST = "leafcurate-export.json"
+
+
+class Manifest(Struct, kw_only=True):
+    format: str
+    revision: int
+    fold: int | None = None
+    stage_classes: bool = False
+    recipe: dict[str, Any] | None = None
+    classes: list[str]
+    files: list[str]  # all that the export wrote, and so all that the next one may remove
+    images: list[Exported]
+
+
+def attach(source: Source, entries: dict[str, Entry]) -> None:
+    """A damaged manifest stops the merge: without it, augmented copies would pass for originals."""
+    for path in source.with_suffix(".json"):
+        if posixpath.basename(path) == MANIFEST:
+            for image in read_json(source.root / path, Manifest).images:
+                if entry := entries.get(posixpath.join(posixpath.dirname(path), image.path)):
+                    entry.exported = image

@@ -1,0 +1,45 @@
+"""Lists of records as Parquet files, with the columns taken from the record's fields."""
+
+import io
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import polars as pl
+from msgspec import Struct, inspect
+
+from leafcurate.schemas.errors import FileError
+
+Record = TypeVar("Record", bound=Struct)
+
+_SCALARS = {inspect.StrType: pl.String, inspect.LiteralType: pl.String, inspect.IntType: pl.Int64,
+            inspect.FloatType: pl.Float64, inspect.BoolType: pl.Boolean}  # fmt: skip
+
+
+def _column_type(field: Any) -> Any:
+    match field:
+        case inspect.UnionType():
+            return _column_type(next(option for option in field.types if not isinstance(option, inspect.NoneType)))
+        case inspect.ListType():
+            return pl.List(_column_type(field.item_type))
+        case inspect.TupleType():
+            return pl.List(_column_type(field.item_types[0]))
+        case inspect.StructType():
+            return pl.Struct({member.name: _column_type(member.type) for member in field.fields})
+    return _SCALARS[type(field)]
+
+
+# JSON lines are the fastest road between records and polars: both ends are compiled.
+def to_parquet(json_lines: bytes, record: type[Struct]) -> bytes:
+    schema = _column_type(inspect.type_info(record)).to_schema()
+    table = pl.read_ndjson(json_lines, schema=schema) if json_lines else pl.DataFrame(schema=schema)
+    table.write_parquet(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+def read_records(path: Path, record: type[Record]) -> list[Record]:
+    try:
+        pl.read_parquet(path.read_bytes()).write_ndjson(buffer := io.BytesIO())
+        return msgspec.json.Decoder(record).decode_lines(buffer.getbuffer())
+    except (OSError, pl.exceptions.PolarsError, msgspec.DecodeError) as error:
+        raise FileError(path, f"this table of the dataset is missing or damaged ({error})") from error

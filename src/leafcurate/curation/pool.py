@@ -1,0 +1,67 @@
+"""The one seam through which per-image work runs."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+import cv2
+import loky
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from leafcurate.schemas.errors import CurateError
+
+Row = TypeVar("Row")
+Result = TypeVar("Result")
+
+_PROBE_ROWS = 2
+_WORTH_A_POOL_SECONDS = 0.7  # starting the workers costs about half of this
+_SHARD_SECONDS = 0.15
+
+
+def map_shards(
+    work: Callable[[Sequence[Row]], Sequence[Result]], rows: Sequence[Row], label: str, workers: int | None = None
+) -> list[Result]:
+    """Apply `work` to the rows a shard at a time, and join its results in order. Send paths, not pixels."""
+    results: list[Result] = []
+    with progress_bar() as progress:
+        task = progress.add_task(label, total=len(rows))
+        for count, shard_results in _run(work, rows, workers or loky.cpu_count()):
+            results += shard_results
+            progress.advance(task, count)
+    return results
+
+
+def progress_bar() -> Progress:
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+
+
+def _run(
+    work: Callable[[Sequence[Row]], Sequence[Result]], rows: Sequence[Row], workers: int
+) -> Iterator[tuple[int, Sequence[Result]]]:
+    # A row takes from a tenth of a millisecond to a second, so the first few are timed. The very first warms up.
+    yield len(rows[:1]), work(rows[:1])
+    started = time.perf_counter()
+    probe, rest = rows[1 : 1 + _PROBE_ROWS], rows[1 + _PROBE_ROWS :]
+    probed = work(probe)
+    row_seconds = max((time.perf_counter() - started) / _PROBE_ROWS, 1e-4)
+    yield len(probe), probed
+    size = max(min(round(_SHARD_SECONDS / row_seconds), len(rest) // (4 * workers)), 1)
+    shards = [rest[start : start + size] for start in range(0, len(rest), size)]
+    if workers == 1 or row_seconds * len(rest) < _WORTH_A_POOL_SECONDS:
+        yield from ((len(shard), work(shard)) for shard in shards)
+        return
+    executor = loky.get_reusable_executor(workers, initializer=_start_worker, env={"OPENBLAS_NUM_THREADS": "1"})
+    try:
+        yield from zip(map(len, shards), executor.map(work, shards), strict=True)
+    except loky.BrokenProcessPool as error:
+        raise CurateError("a worker process died (out of memory?); nothing was changed. Try fewer --workers") from error
+    except BaseException:
+        executor.shutdown(kill_workers=True)  # or they would go on writing while the caller cleans up
+        raise
+
+
+def _start_worker() -> None:
+    cv2.setNumThreads(1)

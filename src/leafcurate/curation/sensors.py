@@ -1,0 +1,114 @@
+"""Joining a sensor table to the photos."""
+
+import bisect
+import posixpath
+import statistics
+from collections import defaultdict
+from datetime import datetime, timedelta
+from itertools import pairwise
+
+from leafcurate.converters.sensor_table import SensorRow, SensorTable
+from leafcurate.converters.source import folders_of, stem_of
+from leafcurate.curation.store import Contents
+from leafcurate.schemas.errors import FileError
+from leafcurate.schemas.records import Finding, GroupKey, Origin
+from leafcurate.schemas.taxonomy import squash
+
+_NEAR_AT_LEAST = timedelta(hours=1)
+_NEAR_AT_MOST = timedelta(days=1)
+
+
+def carry_over(before: Origin, now: Origin) -> None:
+    """A source merged again without its table keeps what the table gave."""
+    now.keys = _updated(before.keys, now.keys)
+    now.sensors = before.sensors or now.sensors
+
+
+def _updated(keys: list[GroupKey], newer: list[GroupKey]) -> list[GroupKey]:
+    replaced = {key.name for key in newer}
+    return sorted({*newer, *(key for key in keys if key.name not in replaced)})
+
+
+def join(contents: Contents, table: SensorTable, sources: list[str]) -> str:
+    origins = [origin for origin in contents.origins if origin.source in sources]
+    if any(row.file for row in table.rows):
+        pairs, unmatched = _by_file(origins, table)
+    else:
+        pairs, unmatched = _by_time(contents, origins, table)
+    if not pairs:
+        raise FileError(table.name, f"no row matches a photo. Line {unmatched[0][0].line}: {unmatched[0][1]}")
+    for origin, row in pairs:
+        origin.keys = _updated(origin.keys, row.keys)
+        origin.sensors = list({reading.name: reading for reading in (*origin.sensors, *row.readings)}.values())
+        image = contents.images[origin.image]
+        if row.file and row.time and not image.captured:
+            image.captured = row.time.isoformat()
+    contents.findings = [f for f in contents.findings if (f.kind, f.path) != ("unmatched_row", table.name)]
+    contents.findings += [Finding("unmatched_row", "", table.name, why, "not used", row.line) for row, why in unmatched]
+    note = f"{table.name}: joined to {len(pairs)} of {len(origins)} files"
+    return note + (f"; {len(unmatched)} rows match no photo, such as line {unmatched[0][0].line}" if unmatched else "")
+
+
+Joined = tuple[list[tuple[Origin, SensorRow]], list[tuple[SensorRow, str]]]
+
+
+def _by_file(origins: list[Origin], table: SensorTable) -> Joined:
+    by_name: dict[str, list[Origin]] = defaultdict(list)
+    for origin in origins:
+        for name in (posixpath.basename(origin.path), stem_of(origin.path)):
+            by_name[name.casefold()].append(origin)
+    pairs: dict[tuple[str, str], tuple[Origin, SensorRow]] = {}
+    unmatched = []
+    for row in table.rows:
+        parts = (row.file or "").replace("\\", "/").casefold().split("/")
+        found = by_name.get(parts[-1]) or by_name.get(stem_of(parts[-1]), [])
+        for length in range(2, len(parts) + 1):
+            found = [o for o in found if f"/{o.place}".casefold().endswith("/" + "/".join(parts[-length:]))] or found
+        if len(found) > 1 and row.plot:
+            found = [origin for origin in found if _in_folder_of(origin, row.plot)] or found
+        if len({origin.image for origin in found}) != 1:
+            unmatched.append((row, f"{len(found)} photos are named '{row.file or ''}'"))
+            continue
+        for origin in found:
+            first = pairs.setdefault((origin.source, origin.path), (origin, row))[1]
+            if first[2:] != row[2:]:
+                raise FileError(table.name, f"lines {first.line} and {row.line} give different values for '{row.file}'")
+    return list(pairs.values()), unmatched
+
+
+def _by_time(contents: Contents, origins: list[Origin], table: SensorTable) -> Joined:
+    """A photo takes its plot's nearest reading, if that is within the log's usual interval."""
+    logs: dict[str | None, list[tuple[datetime, SensorRow]]] = defaultdict(list)
+    for row in table.rows:
+        if row.time:
+            logs[row.plot].append((row.time, row))
+    reach = {}
+    for plot, log in logs.items():
+        log.sort(key=lambda timed: timed[0])
+        gaps = [later[0] - earlier[0] for earlier, later in pairwise(log)] or [_NEAR_AT_LEAST]
+        reach[plot] = min(max(statistics.median_low(gaps), _NEAR_AT_LEAST), _NEAR_AT_MOST)
+    pairs = []
+    for origin in origins:
+        captured = contents.images[origin.image].captured
+        plots = [plot for plot in logs if _in_plot(origin, plot)]
+        if len(logs) == 1 and not any(key.name == "plot" for key in origin.keys):
+            plots = list(logs)
+        if captured and len(plots) == 1:
+            log, time = logs[plots[0]], datetime.fromisoformat(captured)
+            after = bisect.bisect(log, time, key=lambda timed: timed[0])
+            read_at, row = min(log[max(after - 1, 0) : after + 1], key=lambda timed: abs(timed[0] - time))
+            if abs(read_at - time) <= reach[plots[0]]:
+                pairs.append((origin, row))
+    used = {row.line for _, row in pairs}
+    why = "no photo with a capture time, in a folder named for this plot, is nearest to it"
+    return pairs, [(row, why) for row in table.rows if row.line not in used]
+
+
+def _in_plot(origin: Origin, plot: str | None) -> bool:
+    stated = [key.value for key in origin.keys if key.name == "plot"]
+    return plot is None or (squash(plot) in map(squash, stated) if stated else _in_folder_of(origin, plot))
+
+
+def _in_folder_of(origin: Origin, plot: str) -> bool:
+    folders = {squash(name).removeprefix("plot") for name in (origin.source, *folders_of(origin.path))}
+    return squash(plot).removeprefix("plot") in folders

@@ -1,0 +1,183 @@
+"""A dataset's folder: immutable tables and revisions, and one pointer that a change replaces atomically."""
+
+import hashlib
+import os
+import shutil
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import filelock
+import msgspec
+from msgspec import Struct, field
+
+from leafcurate.converters.source import DATASET_MARKER
+from leafcurate.converters.text import read_json
+from leafcurate.curation.intake import image_file
+from leafcurate.curation.parquet import read_records, to_parquet
+from leafcurate.schemas.errors import CurateError, FileError
+from leafcurate.schemas.records import Finding, Image, Match, Origin
+from leafcurate.schemas.settings import Settings
+
+FORMAT_VERSION = 1
+_TABLES: dict[str, type[Struct]] = {"images": Image, "origins": Origin, "matches": Match, "findings": Finding}
+_LOCK = ".lock"
+_SCRATCH = ".scratch"
+_LOCK_WAIT_SECONDS = 2
+
+
+class Revision(Struct, kw_only=True):
+    number: int = 0
+    time: str = ""
+    command: str = ""
+    undoes_to: int | None = None  # the revision that `undo` would restore
+    tables: dict[str, str] = {}
+    settings: Settings = field(default_factory=Settings)
+
+
+class Contents(Struct):
+    """One revision's tables, in memory."""
+
+    images: dict[str, Image]
+    origins: list[Origin]
+    matches: list[Match]
+    findings: list[Finding]
+    settings: Settings
+    revision: int
+
+    def origins_by_image(self) -> dict[str, list[Origin]]:
+        grouped: dict[str, list[Origin]] = defaultdict(list)
+        for origin in self.origins:
+            grouped[origin.image].append(origin)
+        return grouped
+
+
+class _Pointer(Struct):
+    format_version: int
+    revision: int = 0
+
+
+def is_dataset(path: Path) -> bool:
+    return (path / DATASET_MARKER).is_file()
+
+
+class Store:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.scratch = root / _SCRATCH
+        self.incoming = self.scratch / "images"  # new image files wait here for the commit
+
+    def head(self) -> Revision:
+        if not is_dataset(self.root):
+            cause = "not a dataset" if self.root.exists() else "no such dataset"
+            raise FileError(self.root, f"{cause}; `curate merge SOURCE --into DATASET` makes one")
+        pointer = read_json(self.root / DATASET_MARKER, _Pointer)
+        if pointer.format_version > FORMAT_VERSION:
+            raise FileError(
+                self.root,
+                f"has format version {pointer.format_version}, and this leafcurate reads up to {FORMAT_VERSION}: upgrade it",
+            )
+        return self.revision(pointer.revision)
+
+    def revision(self, number: int) -> Revision:
+        return read_json(self._revision_file(number), Revision) if number else Revision()
+
+    def read(self) -> Contents:
+        head = self.head()
+        rows: dict[str, list[Any]] = {
+            name: read_records(self.root / head.tables[name], record) if head.tables else []
+            for name, record in _TABLES.items()
+        }
+        images = {image.id: image for image in rows["images"]}
+        return Contents(images, rows["origins"], rows["matches"], rows["findings"], head.settings, head.number)
+
+    @contextmanager
+    def locked(self, *, create: bool = False) -> Iterator[None]:
+        """Hold the right to write. If the first change to a new dataset fails, no dataset is left."""
+        existed = self.root.exists()
+        if create and not is_dataset(self.root):
+            if existed and (self.root.is_file() or set(os.listdir(self.root)) - {_LOCK, _SCRATCH, ".DS_Store"}):  # noqa: PTH208
+                raise FileError(self.root, "exists and is not a dataset: choose a new or empty folder")
+            self.root.mkdir(parents=True, exist_ok=True)
+        else:
+            self.head()
+        try:
+            lock = filelock.FileLock(self.root / _LOCK).acquire(_LOCK_WAIT_SECONDS)
+        except filelock.Timeout as error:
+            raise FileError(self.root, "another command is changing this dataset; try again when it ends") from error
+        with lock:
+            new = not is_dataset(self.root)
+            shutil.rmtree(self.scratch, ignore_errors=True)  # what a killed command left
+            self.incoming.mkdir(parents=True)
+            try:
+                if new:
+                    self._point_to(0)
+                yield
+            finally:
+                shutil.rmtree(self.scratch, ignore_errors=True)
+                if new and not self._revision_file(1).exists():
+                    shutil.rmtree(self.root, ignore_errors=True)
+                    if existed:
+                        self.root.mkdir(exist_ok=True)
+
+    def commit(self, contents: Contents, command: str) -> bool:
+        """Make `contents` the new revision, under the lock. False if that would change nothing."""
+        rows: dict[str, list[Any]] = {
+            "images": sorted(contents.images.values(), key=lambda image: image.id),
+            "origins": sorted(contents.origins, key=lambda origin: (origin.source, origin.path, origin.image)),
+            "matches": sorted(contents.matches, key=lambda match: (match.first, match.second)),
+            "findings": sorted(contents.findings, key=lambda f: (f.source, f.path, f.line or 0, f.kind, f.cause)),
+        }
+        tables = {name: self._write_table(name, rows[name]) for name in _TABLES}
+        for file in self.incoming.iterdir():
+            target = self.root / image_file(file.name)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            file.replace(target)
+        head = self.head()
+        if (tables, contents.settings) == (head.tables, head.settings):
+            return False
+        contents.revision = self._append(Revision(tables=tables, settings=contents.settings, undoes_to=head.number), command)
+        return True
+
+    def undo(self) -> Revision:
+        """Add a revision with the contents before the last change still in force, and return that change."""
+        with self.locked():
+            head = self.head()
+            if head.undoes_to is None:
+                raise CurateError(f"{self.root} has no change left to undo")
+            undone = self.revision(head.undoes_to + 1)
+            self._append(self.revision(head.undoes_to), f"undo {undone.number}")
+            return undone
+
+    def _append(self, revision: Revision, command: str) -> int:
+        revision.number, revision.command = self.head().number + 1, command
+        revision.time = datetime.now(UTC).isoformat(timespec="seconds")
+        self._write(self._revision_file(revision.number), msgspec.json.format(msgspec.json.encode(revision)))
+        self._point_to(revision.number)
+        return revision.number
+
+    def _write_table(self, name: str, rows: list[Struct]) -> str:
+        """Tables are named by content, so revisions share those that did not change."""
+        lines = msgspec.json.Encoder().encode_lines(rows)
+        file = f"tables/{name}-{hashlib.sha256(lines).hexdigest()[:16]}.parquet"
+        if not (self.root / file).exists():
+            self._write(self.root / file, to_parquet(lines, _TABLES[name]))
+        return file
+
+    def _point_to(self, number: int) -> None:
+        self._write(self.root / DATASET_MARKER, msgspec.json.encode(_Pointer(FORMAT_VERSION, number)))
+
+    def _write(self, path: Path, data: bytes) -> None:
+        pending = self.scratch / path.name
+        with pending.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        path.parent.mkdir(exist_ok=True)
+        pending.replace(path)
+
+    def _revision_file(self, number: int) -> Path:
+        return self.root / "revisions" / f"{number:06}.json"

@@ -1,0 +1,1 @@
+"""Models, training and scoring. The only folder that imports torch."""

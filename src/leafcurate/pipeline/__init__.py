@@ -1,0 +1,1 @@
+"""The steps in order, from one file or as a demonstration."""

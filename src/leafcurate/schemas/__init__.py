@@ -1,0 +1,1 @@
+"""What a dataset is: records, boxes, the taxonomy, findings and errors."""

@@ -1,0 +1,57 @@
+"""Box arithmetic, and the rule for boxes that do not fit their image."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from leafcurate.schemas.records import Box
+
+Fit = Literal["inside", "clipped", "no_area", "not_finite"]
+
+# Annotation tools overshoot by rounding, or by counting pixels from 1.
+HAIR_PIXELS = 2.0
+HAIR_SHARE = 0.01
+MIN_SIDE_PIXELS = 0.01
+
+
+def around(coordinates: Sequence[float]) -> Box:
+    """The box around points given as x y x y ..."""
+    if not all(map(math.isfinite, coordinates)):
+        return (math.nan,) * 4
+    xs, ys = coordinates[0::2], coordinates[1::2]
+    return min(xs), min(ys), max(xs), max(ys)
+
+
+def area(box: Box) -> float:
+    return max(box[2] - box[0], 0.0) * max(box[3] - box[1], 0.0)
+
+
+def intersection(first: Box, second: Box) -> Box:
+    return max(first[0], second[0]), max(first[1], second[1]), min(first[2], second[2]), min(first[3], second[3])
+
+
+def iou(first: Box, second: Box) -> float:
+    shared = area(intersection(first, second))
+    return shared / (area(first) + area(second) - shared) if shared else 0.0
+
+
+def scaled(coordinates: Iterable[float], scale_x: float, scale_y: float) -> list[float]:
+    return [value * (scale_y if index % 2 else scale_x) for index, value in enumerate(coordinates)]
+
+
+def fit(box: Box, width: int, height: int) -> tuple[Box, Fit]:
+    """Clip a box to its image. One that was only a hair outside counts as inside."""
+    if not all(map(math.isfinite, box)):
+        return box, "not_finite"
+    x1, y1, x2, y2 = inside = intersection(box, (0.0, 0.0, float(width), float(height)))
+    if min(x2 - x1, y2 - y1) < MIN_SIDE_PIXELS:
+        return box, "no_area"
+    far_in_x = max(x1 - box[0], box[2] - x2) > max(HAIR_PIXELS, HAIR_SHARE * width)
+    far_in_y = max(y1 - box[1], box[3] - y2) > max(HAIR_PIXELS, HAIR_SHARE * height)
+    return inside, "clipped" if far_in_x or far_in_y else "inside"
+
+
+def outlines(polygon: list[list[float]] | None, box: Box) -> bool:
+    """Whether the box is the polygon's own, so that a format may state the polygon alone."""
+    points = [value for ring in polygon or [] for value in ring]
+    return bool(points) and all(abs(a - b) < 0.005 for a, b in zip(around(points), box, strict=True))

@@ -1,0 +1,146 @@
+"""The rows of a dataset's tables. A change to a field here is a change to the stored format."""
+
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+Stage = Literal["early", "middle", "late"]
+Split = Literal["train", "val", "test"]
+Provenance = Literal["source", "auto", "review"]
+Status = Literal["kept", "duplicate", "excluded", "unreadable"]
+# `incomplete` lost a box to a fault; `conflict` has copies that disagree on the class.
+Annotation = Literal["boxed", "empty", "unlabelled", "incomplete", "conflict"]
+Box = tuple[float, float, float, float]
+
+STAGES: tuple[Stage, ...] = get_args(Stage)
+SPLITS: tuple[Split, ...] = get_args(Split)
+
+
+class Object(Struct, gc=False):
+    """A box as x1 y1 x2 y2, and a polygon as rings of x y x y ..., both in pixels of the upright image."""
+
+    label: str
+    box: Box
+    stage: Stage | None = None
+    provenance: Provenance = "source"
+    polygon: list[list[float]] | None = None
+    confidence: float | None = None  # of an automatic box
+    lesion_share: float | None = None
+    suggested_stage: Stage | None = None  # an estimate: never exported or trained on
+
+
+class Place(Struct, frozen=True, order=True, gc=False):
+    """Where a file was: a source's name and the path inside it."""
+
+    source: str
+    path: str
+
+    def __str__(self) -> str:
+        return f"{self.source}/{self.path}"
+
+
+class GroupKey(Struct, frozen=True, order=True, gc=False):
+    """A subject that several photos may share, such as tree 12."""
+
+    name: str
+    value: str
+
+
+class Reading(Struct, frozen=True, gc=False):
+    name: str
+    value: float
+
+
+class Origin(Struct, kw_only=True, gc=False):
+    """One image file of one source, with all that the source says about it."""
+
+    source: str
+    path: str
+    image: str
+    split: Split | None = None
+    annotation: Annotation = "unlabelled"
+    objects: list[Object] = []
+    image_label: str | None = None
+    keys: list[GroupKey] = []
+    series: str | None = None
+    shot: float | None = None
+    sensors: list[Reading] = []
+    copy_of: str | None = None  # the image that the source's layout says this one was made from
+    parents: list[str] = []  # the images that an augmented export made this one from
+    upstream_id: str | None = None  # its id, and its origins, in the dataset that exported it
+    upstream: list[Place] = []
+    excluded: str | None = None  # why
+
+    @property
+    def place(self) -> Place:
+        return Place(self.source, self.path)
+
+    @property
+    def labels(self) -> set[str]:
+        return {self.image_label} if self.image_label else {item.label for item in self.objects}
+
+
+class Image(Struct, kw_only=True, gc=False):
+    """One distinct file content, with the annotations in force."""
+
+    id: str
+    file: str | None = None  # relative to the dataset; an unreadable image has none
+    width: int | None = None
+    height: int | None = None
+    plain: bool = False  # every trainer reads the file as it is
+    captured: str | None = None  # ISO 8601, by the camera's clock
+    status: Status = "kept"
+    reason: str | None = None
+    duplicate_of: str | None = None
+    compared: bool = False  # dedupe has seen it
+    annotation: Annotation = "unlabelled"
+    objects: list[Object] = []
+    group: str = ""
+    split: Split | None = None
+    fold: int | None = None  # the fold in which it is tested
+    val_fold: int | None = None  # the fold in which it validates
+
+    @property
+    def readable(self) -> bool:
+        return self.file is not None
+
+    @property
+    def in_use(self) -> bool:
+        return self.status in ("kept", "duplicate")
+
+    @property
+    def trainable(self) -> bool:
+        return self.status == "kept" and self.annotation in ("boxed", "empty")
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.width or 0, self.height or 0
+
+
+class Match(Struct, gc=False):
+    """Two images whose aligned pixels agree: copies of one photo, or two shots of one subject."""
+
+    first: str
+    second: str
+    kind: Literal["copy", "subject"]
+    score: float
+    fuller: int  # 1 if the first shows more of the photo (uncropped, unmasked), -1 if the second does
+    transform: list[float]  # 2×3, by rows: the first image's unit square to the second's
+
+
+class Finding(Struct, gc=False):
+    """Something in the input that the user should know of, and what was done about it."""
+
+    kind: str
+    source: str
+    path: str
+    cause: str
+    action: str
+    line: int | None = None
+
+    @property
+    def where(self) -> str:
+        return "/".join(filter(None, (self.source, self.path))) + (f":{self.line}" if self.line else "")
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.cause}; {self.action}"
