@@ -81,20 +81,27 @@ class Photo:
         """Raise unless the whole file decodes, at the least cost."""
         self._decode("L", 1)
 
-    def pixels(self, max_side: int | None = None, *, grey: bool = False) -> Pixels:
-        """Decode once. With `max_side`, a larger JPEG is never decoded at full size."""
-        image = self._decode("L" if grey else "RGB", max_side or max(self.size))
+    def pixels(self, max_side: int | None = None) -> Pixels:
+        """With `max_side`, a larger JPEG is never decoded at full size. A Photo decodes once."""
+        return resize(self._upright("RGB", max_side or max(self.size)), shrunk(self.size, max_side))
+
+    def grey(self, least_side: int | None = None) -> Pixels:
+        """At whichever size is quickest to decode, with a long side of `least_side` or more if the image has that."""
+        return self._upright("L", least_side or max(self.size))
+
+    def _upright(self, mode: str, least_side: int) -> Pixels:
+        image = self._decode(mode, least_side)
         if image.mode.startswith(("I", "F")):
             deep = np.asarray(image, np.float32)
             full_scale = 65535 if image.mode.startswith("I;16") else max(float(deep.max()), 1.0)
             image = PIL.Image.fromarray(cv2.convertScaleAbs(deep, alpha=255 / full_scale))
         if image.has_transparency_data:
             image = PIL.Image.alpha_composite(PIL.Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-        if image.mode != (mode := "L" if grey else "RGB"):
+        if image.mode != mode:
             image = image.convert(mode)
         if self.orientation != 1:
             image = image.transpose(_TO_UPRIGHT[self.orientation])
-        return resize(np.asarray(image), shrunk(self.size, max_side))
+        return np.asarray(image)
 
     def _decode(self, mode: str, max_side: int) -> PIL.Image.Image:
         try:

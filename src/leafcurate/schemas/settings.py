@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from leafcurate.schemas.errors import UsageError
-from leafcurate.schemas.taxonomy import TaxonomyFile
+from leafcurate.schemas.taxonomy import TaxonomyFile, snake
 
 MAX_FOLDS = 20
 
@@ -46,3 +47,29 @@ def parse_ratios(ratios: str | Sequence[float]) -> tuple[float, float, float]:
         raise UsageError(f"ratios '{ratios}' must be train:val:test, such as 7:2:1, with train above 0")
     train, val, test = (round(part / sum(parts), 9) for part in [*parts, 0.0][:3])
     return train, val, test
+
+
+def split_plan(
+    ratios: str | Sequence[float] | None, folds: int | None, seed: int | None, group_by: Sequence[str], keep_test: bool,
+    earlier: SplitPlan | None,
+) -> SplitPlan:
+    """What is not stated stays as it was in the earlier plan."""
+    if ratios is not None and folds is not None:
+        raise UsageError("give ratios or folds, not both")
+    if folds is not None and not 2 <= folds <= MAX_FOLDS:
+        raise UsageError(f"folds must be from 2 to {MAX_FOLDS}")
+    plan = replace(earlier) if earlier else SplitPlan()
+    if ratios is not None or folds is not None:
+        plan.ratios, plan.folds = None if ratios is None else parse_ratios(ratios), folds
+    plan.seed = plan.seed if seed is None else checked_seed(seed)
+    plan.group_by = sorted(map(snake, group_by)) or plan.group_by
+    if keep_test and plan.folds:
+        raise UsageError("folds test every image once, so they cannot keep a published test part")
+    plan.keep_test = keep_test or (plan.keep_test and not plan.folds)
+    return plan
+
+
+def checked_seed(seed: int) -> int:
+    if not 0 <= seed < 2**31:
+        raise UsageError(f"a seed must be from 0 to {2**31 - 1}")
+    return seed

@@ -1,0 +1,34 @@
+"""Merge, deduplicate, split, augment and export plant-disease images, and train detectors on them."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from leafcurate.curation.dataset import Dataset
+    from leafcurate.detectors.api import load_detector, train
+    from leafcurate.pipeline.demo import demo
+    from leafcurate.pipeline.run import run_pipeline
+    from leafcurate.schemas.errors import CurateError
+    from leafcurate.schemas.summary import Summary
+
+__all__ = ["CurateError", "Dataset", "Summary", "demo", "load_detector", "run_pipeline", "train"]
+
+# Loaded on first use, so that `curate --help` and the workers import only what they need.
+_MODULE_OF = {
+    "CurateError": "schemas.errors",
+    "Dataset": "curation.dataset",
+    "Summary": "schemas.summary",
+    "demo": "pipeline.demo",
+    "load_detector": "detectors.api",
+    "run_pipeline": "pipeline.run",
+    "train": "detectors.api",
+}
+
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'leafcurate' has no attribute '{name}'")
+    return getattr(import_module(f"leafcurate.{_MODULE_OF[name]}"), name)

@@ -1,0 +1,118 @@
+"""Where the objects are, and how much of each still shows. Pure geometry, so a draw can be tried without pixels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from leafcurate.schemas.records import Box, Object
+
+Array = NDArray[Any]
+
+LEAST_VISIBLE = 0.25
+_SLIVER_PIXELS = 2.0
+_ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
+_UNIT_CIRCLE = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Parallel arrays, one entry for each object of which anything shows."""
+
+    objects: Array  # the source's Object, for its label and stage
+    regions: Array  # what shows, as shapely geometry in pixels
+    visible: Array  # the share of the original object that the region is
+    boxlike: Array  # the region stands for a box, and the object's true outline is unknown
+
+    @classmethod
+    def of(cls, objects: Sequence[Object]) -> "Layout":
+        items = np.empty(len(objects), object)
+        items[:] = objects
+        regions = shapely.box(*np.reshape([item.box for item in objects], (-1, 4)).T)
+        boxlike = np.ones(len(objects), bool)
+        for index, item in enumerate(objects):
+            if item.polygon and (outline := _outline(item.polygon, regions[index])):
+                regions[index], boxlike[index] = outline, False
+        return cls(items, regions, np.ones(len(objects)), boxlike)
+
+    def __len__(self) -> int:
+        return len(self.objects)
+
+    def __getitem__(self, index: Any) -> "Layout":
+        return Layout(self.objects[index], self.regions[index], self.visible[index], self.boxlike[index])
+
+    def __add__(self, other: "Layout") -> "Layout":
+        return Layout(*(np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True)))
+
+    @property
+    def boxes(self) -> Array:
+        return shapely.bounds(self.regions)
+
+    @property
+    def remnants(self) -> Array:
+        """Which objects show too little to deserve a box."""
+        thinnest = np.diff(self.boxes.reshape(-1, 2, 2), axis=1).min(axis=(1, 2))
+        return (self.visible < LEAST_VISIBLE - 1e-6) | ((thinnest < _SLIVER_PIXELS) & (self.visible < 0.99))
+
+    def moved(self, matrix: Array) -> "Layout":
+        """Under a 2×3 affine move."""
+        upright = min(abs(matrix[0, 0]), abs(matrix[0, 1])) < 1e-9
+        layout = self if upright else self.rounded()
+        return replace(layout, regions=shapely.transform(layout.regions, lambda xy: xy @ matrix[:, :2].T + matrix[:, 2]))
+
+    def rounded(self) -> "Layout":
+        """Take each box for the ellipse in it: the box around a turned box would be up to twice too large."""
+        boxes = self.boxes[self.boxlike]
+        centres, radii = (boxes[:, None, :2] + boxes[:, None, 2:]) / 2, (boxes[:, None, 2:] - boxes[:, None, :2]) / 2
+        ellipses = shapely.polygons(centres + radii * _UNIT_CIRCLE)
+        regions = self.regions.copy()
+        cut = self.visible[self.boxlike] < 1
+        ellipses[cut] = shapely.intersection(ellipses[cut], regions[self.boxlike][cut])
+        regions[self.boxlike] = ellipses
+        return Layout(self.objects, regions, self.visible, np.zeros(len(self), bool))[shapely.area(regions) > 0]
+
+    def within(self, box: Box) -> "Layout":
+        bounds = self.boxes
+        crossing = (bounds[:, :2] < box[:2]).any(axis=1) | (bounds[:, 2:] > box[2:]).any(axis=1)
+        return self._cut(crossing, shapely.intersection, shapely.box(*box))
+
+    def without(self, box: Box) -> "Layout":
+        bounds = self.boxes
+        touched = (bounds[:, :2] < box[2:]).all(axis=1) & (bounds[:, 2:] > box[:2]).all(axis=1)
+        return self._cut(touched, shapely.difference, shapely.box(*box))
+
+    def _cut(self, chosen: Array, operation: Any, other: Any) -> "Layout":
+        if not chosen.any():
+            return self
+        regions, visible = self.regions.copy(), self.visible.copy()
+        regions[chosen] = [_areas_only(region) for region in operation(regions[chosen], other)]
+        visible[chosen] *= shapely.area(regions[chosen]) / shapely.area(self.regions[chosen])
+        return Layout(self.objects, regions, visible, self.boxlike)[visible > 1e-9]
+
+    def to_objects(self) -> list[Object]:
+        return [
+            Object(item.label, tuple(box), item.stage, item.provenance, rings(region) if item.polygon and not plain else None)
+            for item, box, region, plain in zip(self.objects, self.boxes.tolist(), self.regions, self.boxlike, strict=True)
+        ]
+
+
+def rings(region: Any) -> list[list[float]]:
+    return [shapely.get_coordinates(part.exterior)[:-1].ravel().tolist() for part in shapely.get_parts(region)]
+
+
+def _outline(polygon: list[list[float]], box: Any) -> Any:
+    """The polygon as a region, unless it is too unlike its box to stand for the object."""
+    parts = [shapely.Polygon(np.reshape(ring, (-1, 2))) for ring in polygon]
+    region = _areas_only(shapely.union_all(shapely.make_valid(parts)))
+    return region if region.area > 0 and region.envelope.area > 0.8 * box.area else None
+
+
+def _areas_only(region: Any) -> Any:
+    """Where shapes merely touch, a cut leaves lines and points, which would stretch the box."""
+    if region.geom_type in ("Polygon", "MultiPolygon"):
+        return region
+    parts = shapely.get_parts(shapely.get_parts(region))
+    return shapely.MultiPolygon([part for part in parts if part.geom_type == "Polygon"])

@@ -1,0 +1,46 @@
+"""Steps that cover part of the picture."""
+
+from typing import Literal
+
+import cv2
+
+from leafcurate.augment.layout import Layout
+from leafcurate.augment.sample import Donors, Rng, Sample, Size
+from leafcurate.augment.step import Count, Side, Step, best_draw
+
+Rectangle = tuple[int, int, int, int]
+
+
+def random_rectangle(rng: Rng, size: Size, sides: tuple[float, float]) -> Rectangle:
+    width, height = (max(round(side * rng.uniform(*sides)), 1) for side in size)
+    left, top = int(rng.integers(size[0] - width + 1)), int(rng.integers(size[1] - height + 1))
+    return left, top, left + width, top + height
+
+
+class Cutout(Step):
+    """One rectangle, filled with zero or the image's mean colour (apricot paper, equation 10)."""
+
+    count: tuple[Count, Count] = (1, 1)
+    side: tuple[Side, Side] = (0.2, 0.4)
+    fill: Literal["zero", "mean"] = "mean"
+
+    def apply(self, sample: Sample, rng: Rng, donors: Donors) -> str:
+        def draw() -> tuple[Rectangle, Layout]:
+            rectangle = random_rectangle(rng, sample.size, self.side)
+            return rectangle, sample.layout.without(rectangle)
+
+        colour = cv2.mean(sample.pixels)[:3] if self.fill == "mean" else (0, 0, 0)
+        sample.pixels = sample.pixels.copy()
+        count = rng.integers(self.count[0], self.count[1] + 1)
+        for _ in range(count):
+            (left, top, right, bottom), sample.layout = best_draw(draw, len(sample.layout))
+            cv2.rectangle(sample.pixels, (left, top), (right - 1, bottom - 1), colour, cv2.FILLED)
+        return f"count={count}"
+
+
+class RandomMask(Cutout):
+    """Several small black rectangles (tomato paper, section 2.1.2)."""
+
+    count: tuple[Count, Count] = (2, 6)
+    side: tuple[Side, Side] = (0.05, 0.15)
+    fill: Literal["zero", "mean"] = "zero"

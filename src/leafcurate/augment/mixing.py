@@ -1,0 +1,96 @@
+"""Steps that bring in parts of other training images."""
+
+import math
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from leafcurate.augment.layout import Layout
+from leafcurate.augment.masking import Rectangle, random_rectangle
+from leafcurate.augment.sample import Donors, Labelled, Rng, Sample, Size, scaling
+from leafcurate.augment.step import Side, Step, best_draw
+from leafcurate.converters.images import Pixels, resize
+
+
+class _Placement(NamedTuple):
+    """A whole image scaled to `size` with its top left corner at `corner`, of which `window` shows."""
+
+    size: Size
+    corner: tuple[int, int]
+    window: Rectangle
+
+    def layout(self, layout: Layout, own_size: Size) -> Layout:
+        return layout.moved(scaling(self.size[0] / own_size[0], self.size[1] / own_size[1], *self.corner)).within(self.window)
+
+    def paste(self, pixels: Pixels, canvas: Pixels) -> None:
+        (x, y), (left, top, right, bottom) = self.corner, self.window
+        canvas[top:bottom, left:right] = resize(pixels, self.size)[top - y : bottom - y, left - x : right - x]
+
+    def paste_donor(self, donor: Labelled, canvas: Pixels, sample: Sample) -> None:
+        self.paste(donor.pixels(max(self.size)), canvas)
+        sample.parents.append(donor.id)
+
+
+def _covering(size: Size, frame: Rectangle, anchor: tuple[float, float], window: Rectangle) -> _Placement:
+    """Scaled, unstretched, to cover the frame. `anchor` says which side overhangs: (0, 0) keeps the top left."""
+    width, height = frame[2] - frame[0], frame[3] - frame[1]
+    scale = max(width / size[0], height / size[1])
+    scaled = max(round(size[0] * scale), width), max(round(size[1] * scale), height)
+    corner = frame[0] - math.floor((scaled[0] - width) * anchor[0]), frame[1] - math.floor((scaled[1] - height) * anchor[1])
+    return _Placement(scaled, corner, window)
+
+
+class CutMix(Step):
+    """A rectangle of another image, at the same place (apricot paper, equation 11). λ is the share left of this one."""
+
+    side: tuple[Side, Side] = (0.35, 0.6)
+
+    def apply(self, sample: Sample, rng: Rng, donors: Donors) -> str:
+        def draw() -> tuple[tuple[Labelled, _Placement], Layout]:
+            donor, window = donors.draw(rng), random_rectangle(rng, sample.size, self.side)
+            placement = _covering(donor.size, (0, 0, *sample.size), (0.5, 0.5), window)
+            return (donor, placement), sample.layout.without(window) + placement.layout(Layout.of(donor.objects), donor.size)
+
+        (donor, placement), sample.layout = best_draw(draw)
+        sample.pixels = sample.pixels.copy()
+        placement.paste_donor(donor, sample.pixels, sample)
+        left, top, right, bottom = placement.window
+        return f"lambda={1 - (right - left) * (bottom - top) / math.prod(sample.size):.4f}"
+
+
+class Mosaic(Step):
+    """Four images in one: a corner quarter of each (apricot paper, equation 13), or each scaled down, as in YOLO."""
+
+    form: Literal["corners", "scaled"] = "corners"
+
+    def apply(self, sample: Sample, rng: Rng, donors: Donors) -> str | None:
+        width, height = sample.size
+        if min(sample.size) < 4:
+            return None
+        x, y = (round(side * (0.5 if self.form == "corners" else rng.uniform(0.35, 0.65))) for side in sample.size)
+        windows = [(0, 0, x, y), (x, 0, width, y), (0, y, x, height), (x, y, width, height)]
+
+        def place(size: Size, window: Rectangle) -> _Placement:
+            if self.form == "corners":
+                return _covering(size, (0, 0, width, height), (window[0] > 0, window[1] > 0), window)
+            return _covering(size, window, (rng.random(), rng.random()), window)
+
+        def draw_own() -> tuple[_Placement, Layout]:
+            placement = place(sample.size, windows[rng.integers(4)])
+            return placement, placement.layout(sample.layout, sample.size)
+
+        def draw_donor() -> tuple[tuple[Labelled, _Placement], Layout]:
+            donor = donors.draw(rng)
+            placement = place(donor.size, window)
+            return (donor, placement), placement.layout(Layout.of(donor.objects), donor.size)
+
+        canvas = np.empty_like(sample.pixels)
+        own, layout = best_draw(draw_own, min(len(sample.layout), 1))
+        own.paste(sample.pixels, canvas)
+        for window in windows:
+            if window != own.window:
+                (donor, placement), added = best_draw(draw_donor)
+                placement.paste_donor(donor, canvas, sample)
+                layout += added
+        sample.pixels, sample.layout = canvas, layout
+        return self.form

@@ -1,0 +1,122 @@
+"""A recipe: which steps make a copy, and how many copies the training part gets."""
+
+import difflib
+import hashlib
+from collections.abc import Sequence
+from importlib.resources import as_file, files
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct
+
+from leafcurate.augment.geometry import Flip, Rotate, Zoom
+from leafcurate.augment.masking import Cutout, RandomMask
+from leafcurate.augment.mixing import CutMix, Mosaic
+from leafcurate.augment.replication import Replicate
+from leafcurate.augment.sample import Donors, Labelled, Rng, Sample
+from leafcurate.augment.step import Step
+from leafcurate.augment.tone import Brightness, GaussianNoise, Greyscale
+from leafcurate.converters.text import read_yaml
+from leafcurate.schemas.errors import FileError
+
+STEPS: dict[str, type[Step]] = {
+    "flip": Flip,
+    "rotate": Rotate,
+    "zoom": Zoom,
+    "greyscale": Greyscale,
+    "brightness": Brightness,
+    "gaussian_noise": GaussianNoise,
+    "random_mask": RandomMask,
+    "cutout": Cutout,
+    "cutmix": CutMix,
+    "mosaic": Mosaic,
+    "replicate": Replicate,
+}
+BUILT_IN = ("tomato", "apricot")
+_NAME_OF = {step: name for name, step in STEPS.items()}
+_TRIES = 20
+
+
+class _RecipeFile(Struct, kw_only=True, forbid_unknown_fields=True):
+    name: str = ""
+    growth: Annotated[float, Meta(ge=1, le=50)] = 2.0
+    one_step: bool = False
+    seed: Annotated[int, Meta(ge=0)] = 0
+    steps: Annotated[list[str | dict[str, dict[str, Any] | None]], Meta(min_length=1)]
+
+
+class Recipe(Struct, kw_only=True):
+    name: str
+    growth: float  # the training part's size afterwards, originals included
+    steps: list[Step]
+    one_step: bool = False  # each copy gets one step, chosen in proportion to `p`
+    seed: int = 0
+
+    def to_dict(self) -> dict[str, Any]:
+        """With every default written out, so that a saved recipe does not change when a default does."""
+        steps = [{_NAME_OF[type(step)]: step} for step in self.steps]
+        return msgspec.json.decode(msgspec.json.encode(msgspec.structs.asdict(self) | {"steps": steps}))
+
+    def copies(self, images: Sequence[Labelled], epoch: int = 0) -> list[int]:
+        """How many copies each image gets. A fraction goes to images chosen by seed and id, not by position."""
+        each, spare = divmod(round(len(images) * (self.growth - 1)), max(len(images), 1))
+        lucky = set(sorted((image.id for image in images), key=lambda i: _hash(self.seed, i, epoch))[:spare])
+        return [each + (image.id in lucky) for image in images]
+
+    def draw(self, image: Labelled, donors: Donors, copy: int, epoch: int = 0, max_side: int | None = None) -> Sample:
+        """One augmented copy. It depends on the seed, the image, `copy` and `epoch` alone, never on the worker."""
+        rng = np.random.default_rng(_hash(self.seed, image.id, copy, epoch))
+        sample = Sample.of(image, max_side)
+        for _ in range(_TRIES):  # a copy that no step changed would be a plain duplicate
+            for step in self._choose(rng):
+                if (drawn := step.apply(sample, rng, donors)) is not None:
+                    sample.steps.append(f"{_NAME_OF[type(step)]} {drawn}".strip())
+            if sample.steps:
+                break
+        sample.paint_out_remnants()
+        return sample
+
+    def _choose(self, rng: Rng) -> list[Step]:
+        chances = np.array([step.p for step in self.steps])
+        if not self.one_step and (chosen := np.flatnonzero(rng.random(len(chances)) < chances)).size:
+            return [self.steps[index] for index in chosen]
+        return [self.steps[rng.choice(len(chances), p=chances / chances.sum())]]
+
+
+def _hash(*parts: object) -> int:
+    return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=16).digest())
+
+
+def load_recipe(name_or_file: str | Path) -> Recipe:
+    if name_or_file in BUILT_IN:
+        with as_file(files("leafcurate.augment") / "recipes" / f"{name_or_file}.yaml") as path:
+            return load_recipe(path)
+    path = Path(name_or_file)
+    if not path.is_file():
+        raise FileError(path, f"no such recipe file, and not a built-in recipe ({', '.join(BUILT_IN)})")
+    return _build(read_yaml(path, _RecipeFile), path)
+
+
+def recipe_from_dict(saved: dict[str, Any]) -> Recipe:
+    return _build(msgspec.convert(saved, _RecipeFile), Path("the dataset's recipe"))
+
+
+def _build(stated: _RecipeFile, path: Path) -> Recipe:
+    steps = []
+    for number, item in enumerate(stated.steps, 1):
+        if isinstance(item, dict) and len(item) != 1:
+            raise FileError(path, f"step {number} must be one name with its settings, as in `- rotate: {{degrees: 20}}`")
+        name, settings = (item, None) if isinstance(item, str) else next(iter(item.items()))
+        if name not in STEPS:
+            known = difflib.get_close_matches(name, STEPS) or STEPS
+            raise FileError(path, f"step {number}: no step is called '{name}'. Try: {', '.join(known)}")
+        try:
+            steps.append(msgspec.convert(settings or {}, STEPS[name], strict=False))
+        except msgspec.ValidationError as error:
+            fields = ", ".join(STEPS[name].__struct_fields__)
+            raise FileError(path, f"step {number} ({name}): {error}. Its settings are: {fields}") from error
+    if not any(step.p for step in steps):
+        raise FileError(path, "every step has p: 0, so the copies would be duplicates")
+    return Recipe(name=stated.name or path.stem, growth=stated.growth, steps=steps, one_step=stated.one_step, seed=stated.seed)

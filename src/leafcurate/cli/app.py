@@ -1,0 +1,33 @@
+"""The `curate` command."""
+
+import sys
+
+import typer
+
+from leafcurate.cli import curation, history, training
+from leafcurate.cli.printing import plain
+from leafcurate.schemas.errors import CurateError, UsageError
+
+app = typer.Typer(
+    help="Merge, deduplicate, split, augment and export plant-disease images, and train detectors on them.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # rich's help takes longer to load than all the rest
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (curation.merge, curation.dedupe, curation.split, curation.augment, curation.export, training.train):
+    app.command()(command)
+app.command("list")(history.list_images)
+for command in (history.log, history.undo, training.run, training.demo):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="curate")
+    except (CurateError, OSError) as error:
+        named = isinstance(error, OSError) and error.filename
+        message = f"{error.filename}: {error.strerror}" if named else error  # type: ignore[attr-defined]
+        print(f"Error: {plain(message)}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,78 @@
+"""The commands from merge to export."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import leafcurate
+from leafcurate.cli.options import DatasetPath, Fold, Seed, Workers
+from leafcurate.cli.printing import print_summary
+
+
+def merge(
+    sources: Annotated[list[Path], Argument(metavar="SOURCE...", help="Folders, or zip, tar or 7z archives.")],
+    into: Annotated[Path, Option(metavar="DATASET", help="The dataset to make or add to.")],
+    format: Annotated[str | None, Option(metavar="NAME", help="Read only this format. [default: recognised]")] = None,
+    crop: Annotated[str | None, Option(metavar="NAME", help="The crop, for labels that name none.")] = None,
+    label_map: Annotated[Path | None, Option("--map", metavar="FILE", help="Labels to rename, join or drop.")] = None,
+    only: Annotated[list[str] | None, Option(metavar="PATTERN", help="Keep these labels, as 'tomato/*'.")] = None,
+    taxonomy: Annotated[Path | None, Option(metavar="FILE", help="More crops, conditions and aliases.")] = None,
+    sensors: Annotated[list[Path] | None, Option(metavar="FILE", help="Readings, trees and plots.")] = None,
+    strict: Annotated[bool, Option("--strict", help="Stop at the first fault and change nothing.")] = False,
+    workers: Workers = None,
+) -> None:
+    """Bring sources into a dataset, under one schema."""
+    summary = leafcurate.Dataset(into, workers=workers).merge(
+        *sources, format=format, crop=crop, label_map=label_map, only=only or (), taxonomy=taxonomy,
+        sensors=sensors or (), strict=strict,
+    )  # fmt: skip
+    print_summary(summary)
+
+
+def dedupe(dataset: DatasetPath, workers: Workers = None) -> None:
+    """Mark copies, and group shots of one subject."""
+    print_summary(leafcurate.Dataset(dataset, workers=workers).dedupe())
+
+
+def split(
+    dataset: DatasetPath,
+    ratios: Annotated[str | None, Option(metavar="TRAIN:VAL:TEST", help="[default: as before, or 7:2:1]")] = None,
+    folds: Annotated[int | None, Option(metavar="K", help="Cross-validation folds, in place of ratios.")] = None,
+    seed: Seed = None,
+    group_by: Annotated[list[str] | None, Option(metavar="FIELD", help="Also keep these together: plot, day...")] = None,
+    keep_test: Annotated[bool, Option("--keep-test", help="Keep each source's published test part.")] = False,
+    fresh: Annotated[bool, Option("--fresh", help="Forget the earlier split and its settings.")] = False,
+    workers: Workers = None,
+) -> None:
+    """Split into train, val and test, or folds, without leakage.
+
+    With the same settings as before, only images merged since are placed.
+    """
+    summary = leafcurate.Dataset(dataset, workers=workers).split(
+        ratios, folds=folds, seed=seed, group_by=group_by or (), keep_test=keep_test, fresh=fresh
+    )
+    print_summary(summary)
+
+
+def augment(
+    dataset: DatasetPath,
+    recipe: Annotated[str, Option(metavar="tomato|apricot|FILE|none", help="A paper's recipe, or your own.")],
+    seed: Seed = None,
+) -> None:
+    """Set the recipe that export and train apply to the training part."""
+    print_summary(leafcurate.Dataset(dataset).augment(recipe, seed=seed))
+
+
+def export(
+    dataset: DatasetPath,
+    out: Annotated[Path, Argument(metavar="OUT", help="A new folder, or an earlier export to replace.")],
+    format: Annotated[str, Option(metavar="yolo|coco|voc|labelme")] = "yolo",
+    fold: Fold = None,
+    stage_classes: Annotated[bool, Option("--stage-classes", help="One class for each disease and stage.")] = False,
+    max_side: Annotated[int | None, Option(metavar="PIXELS", help="Shrink larger photos to this.")] = None,
+    workers: Workers = None,
+) -> None:
+    """Write the dataset in a trainer's format."""
+    opened = leafcurate.Dataset(dataset, workers=workers)
+    print_summary(opened.export(out, format, fold=fold, stage_classes=stage_classes, max_side=max_side))

@@ -1,0 +1,39 @@
+"""Results on standard output. Names from users' files are printed as text, never as markup or terminal codes."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from leafcurate.schemas.summary import Summary
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def plain(text: object) -> str:
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], str(text))
+
+
+def print_rows(rows: Sequence[Sequence[object]], left_aligned: int = 1) -> None:
+    from rich.cells import cell_len
+
+    cells = [[plain(cell).replace("\n", "\\n") for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        pads = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        padded = [cell + pad if i < left_aligned else pad + cell for i, (cell, pad) in enumerate(zip(row, pads, strict=True))]
+        print("  ".join(padded).rstrip())
+
+
+def print_summary(summary: "Summary") -> None:
+    print(plain(summary.title))
+    if summary.table:
+        columns = list(next(iter(summary.table.values())))
+        print()
+        print_rows([["", *columns], *([name, *(f"{row[c]:,}" for c in columns)] for name, row in summary.table.items())])
+        print()
+    for note in summary.notes:
+        print(f"- {plain(note)}")
+    if summary.next_command:
+        print(f"Next: {plain(shlex.join(summary.next_command))}")

@@ -1,0 +1,140 @@
+"""Dealing groups into parts so that every count is near its share, and few ties are cut."""
+
+from collections.abc import Sequence
+from itertools import combinations, pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leafcurate.curation.groups import Components
+
+Array = NDArray[Any]
+Tie = tuple[int, int, float]  # two groups, and how likely they are to show one subject
+FREE = -1
+
+_TIE_COST = 2.5e-5  # as much as one count that is half a point off its share
+_RARE = 20  # a smaller total cannot meet a share, and must not outweigh those that can
+_SWAP_SAMPLE = 400
+_MOST_ROUNDS = 3000
+_NO_GAIN = -1e-7  # well clear of rounding, or swaps would go round in circles
+
+
+def deal(counts: Array, importance: Array, shares: Sequence[float], ties: list[Tie], placed: Array, seed: int) -> Array:
+    """The part of each group. `counts` is groups by things counted; a group not FREE in `placed` stays there."""
+    rng = np.random.default_rng(seed)
+    scaled = (counts * (importance / np.maximum(counts.sum(axis=0), _RARE))).astype(np.float32)
+    targets = _targets(scaled, np.array(shares))
+    # First each run of tied groups goes whole; then single groups move, which cuts a run only where that pays.
+    runs = Components[int]()
+    for first, second, _ in ties:
+        if placed[first] == placed[second] == FREE:
+            runs.join(first, second)
+    roots, run_of = np.unique([runs.find(group) for group in range(len(counts))], return_inverse=True)
+    run_counts = np.zeros((len(roots), counts.shape[1]), np.float32)
+    np.add.at(run_counts, run_of, scaled)
+    free = placed[roots] == FREE
+    parts = _first_deal(run_counts, np.array(shares), placed[roots], rng)
+    between_runs = [(run_of[a], run_of[b], strength) for a, b, strength in ties if run_of[a] != run_of[b]]
+    parts = _Search(run_counts, targets, parts, free, between_runs).improved(rng)[run_of]
+    return _Search(scaled, targets, parts, placed == FREE, ties).improved(rng) if ties else parts
+
+
+def _targets(counts: Array, shares: Array) -> Array:
+    """Each part's due. What stands in enough groups is due at least once in every part."""
+    totals = counts.sum(axis=0, dtype=float)
+    smallest = np.min(counts, axis=0, where=counts > 0, initial=np.inf)
+    least = np.where(np.count_nonzero(counts, axis=0) >= np.count_nonzero(shares), smallest, 0)
+    due = np.maximum(np.outer(shares, totals), np.outer(shares > 0, least))
+    due[shares.argmax()] -= due.sum(axis=0) - totals
+    return due
+
+
+def _first_deal(counts: Array, shares: Array, placed: Array, rng: np.random.Generator) -> Array:
+    """Largest first, each to the part that keeps the shares so far, so that every part gets groups of every size."""
+    parts, sizes = placed.copy(), np.einsum("gf,gf->g", counts, counts)
+    surplus = np.array([counts[placed == part].sum(axis=0, dtype=float) for part in range(len(shares))])
+    surplus -= np.outer(shares, surplus.sum(axis=0))
+    closed = np.where(shares > 0, 0, np.inf)
+    steps = np.eye(len(shares))[:, :, None] - shares[:, None]
+    order = np.argsort(-sizes * rng.uniform(0.5, 1, len(sizes)), kind="stable")
+    for group in order[placed[order] == FREE].tolist():
+        part = parts[group] = (surplus @ counts[group] - sizes[group] * shares + closed).argmin()
+        surplus += steps[part] * counts[group]
+    return parts
+
+
+class _Search:
+    """Moves and swaps that lower the squared error of the shares plus the cost of the cut ties."""
+
+    def __init__(self, counts: Array, targets: Array, parts: Array, free: Array, ties: list[Tie]) -> None:
+        self.counts, self.parts, self.free = counts, parts, free
+        self.sizes = np.einsum("gf,gf->g", counts, counts)
+        self.errors = np.array([counts[parts == part].sum(axis=0, dtype=float) for part in range(len(targets))]) - targets
+        self.open_parts = np.flatnonzero(targets.any(axis=1))
+        self.neighbours: dict[int, list[tuple[int, float]]] = {}
+        self.pull = np.zeros((len(counts), len(targets)))  # what each group's ties into each part are worth
+        for first, second, strength in ties:
+            for group, other in ((first, second), (second, first)):
+                self.neighbours.setdefault(group, []).append((other, strength * _TIE_COST))
+                self.pull[group, parts[other]] += strength * _TIE_COST
+
+    def improved(self, rng: np.random.Generator) -> Array:
+        for _ in range(_MOST_ROUNDS):
+            costs = self._costs(np.arange(len(self.parts)))
+            group, part = np.unravel_index(costs.argmin(), costs.shape)
+            if not (self._move_with_followers(int(group), int(part)) or self._swap(costs, rng)):
+                break
+        return self.parts
+
+    def _costs(self, groups: Array) -> Array:
+        """Of moving each of these groups to each part."""
+        counts = self.counts if len(groups) == len(self.counts) else self.counts[groups]
+        strain = 2 * (counts @ self.errors.T.astype(np.float32)) - self.pull[groups]
+        rows, own = np.arange(len(groups)), self.parts[groups]
+        costs = np.full(strain.shape, np.inf)
+        costs[:, self.open_parts] = (strain - (strain[rows, own] - 2 * self.sizes[groups])[:, None])[:, self.open_parts]
+        costs[rows, own] = costs[~self.free[groups]] = np.inf
+        return costs
+
+    def _move(self, group: int, part: int) -> float:
+        cost, old = self._costs(np.array([group]))[0, part], self.parts[group]
+        self.errors[old] -= self.counts[group]
+        self.errors[part] += self.counts[group]
+        self.parts[group] = part
+        for other, worth in self.neighbours.get(group, []):
+            self.pull[other, old] -= worth
+            self.pull[other, part] += worth
+        return float(cost)
+
+    def _move_with_followers(self, group: int, part: int) -> bool:
+        """A cut slides along its run at no cost, so the neighbours follow for as long as that helps."""
+        waiting, moved = [group], False
+        while waiting:
+            group = waiting.pop()
+            if self._costs(np.array([group]))[0, part] < _NO_GAIN:
+                self._move(group, part)
+                waiting += [other for other, _ in self.neighbours.get(group, [])]
+                moved = True
+        return moved
+
+    def _swap(self, costs: Array, rng: np.random.Generator) -> bool:
+        for one, other in combinations(self.open_parts, 2):
+            ours, theirs = (self._sample(costs, a, b, rng) for a, b in pairwise((one, other, one)))
+            if not (len(ours) and len(theirs)):
+                continue
+            joint = costs[ours, other][:, None] + costs[theirs, one] - 4 * self.counts[ours] @ self.counts[theirs].T
+            row, column = np.unravel_index(joint.argmin(), joint.shape)
+            if joint[row, column] < _NO_GAIN:
+                if self._move(ours[row], other) + self._move(theirs[column], one) < _NO_GAIN:
+                    return True
+                self._move(ours[row], one)  # the two were tied to each other
+                self._move(theirs[column], other)
+        return False
+
+    def _sample(self, costs: Array, part: int, towards: int, rng: np.random.Generator) -> Array:
+        members = np.flatnonzero((self.parts == part) & self.free)
+        if len(members) <= 2 * _SWAP_SAMPLE:
+            return members
+        cheapest = members[np.argsort(costs[members, towards], kind="stable")[:_SWAP_SAMPLE]]
+        return np.concatenate([cheapest, rng.choice(members, _SWAP_SAMPLE, replace=False)])

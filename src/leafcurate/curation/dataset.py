@@ -1,0 +1,145 @@
+"""The Python face of a dataset: one method for each command."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+from msgspec import Struct
+
+from leafcurate.curation.augment import augment
+from leafcurate.curation.dedupe import dedupe
+from leafcurate.curation.export import export
+from leafcurate.curation.merge import MergeOptions, merge
+from leafcurate.curation.split import split
+from leafcurate.curation.store import Revision, Store
+from leafcurate.schemas.records import Annotation, Finding, Image, Object, Split, Status
+from leafcurate.schemas.summary import Summary
+
+AnyPath = str | PathLike[str]
+
+
+class ListedOrigin(Struct):
+    source: str
+    path: str
+    split: Split | None  # the part that it had in its source
+
+
+class ListedImage(Struct, kw_only=True):
+    id: str
+    origins: list[ListedOrigin]
+    file: str | None  # relative to the dataset
+    width: int | None
+    height: int | None
+    captured: str | None
+    status: Status
+    reason: str | None
+    duplicate_of: str | None
+    group: str
+    keys: dict[str, str]
+    sensors: dict[str, float]
+    split: Split | None
+    fold: int | None
+    val_fold: int | None
+    annotation: Annotation
+    image_label: str | None
+    objects: list[Object]
+
+
+class Dataset:
+    """A dataset folder. The first `merge` creates it. Each change is a revision, which `undo` reverses."""
+
+    def __init__(self, path: AnyPath, *, workers: int | None = None) -> None:
+        self.path, self.workers = Path(path), workers
+        self._store = Store(self.path)
+
+    def __repr__(self) -> str:
+        return f"Dataset({str(self.path)!r})"
+
+    def merge(
+        self,
+        *sources: AnyPath,
+        format: str | None = None,
+        crop: str | None = None,
+        label_map: AnyPath | None = None,
+        only: str | Sequence[str] = (),
+        taxonomy: AnyPath | None = None,
+        sensors: AnyPath | Sequence[AnyPath] = (),
+        strict: bool = False,
+    ) -> Summary:
+        """Add folders or archives. A source that is already there brings in only its changes."""
+        options = MergeOptions(
+            format=format,
+            crop=crop,
+            label_map=Path(label_map) if label_map else None,
+            only=[only] if isinstance(only, str) else only,
+            taxonomy=Path(taxonomy) if taxonomy else None,
+            sensors=[Path(sensors)] if isinstance(sensors, str | PathLike) else list(map(Path, sensors)),
+            strict=strict,
+            workers=self.workers,
+        )
+        return merge(self._store, list(map(Path, sources)), options)
+
+    def dedupe(self) -> Summary:
+        """Mark copies as duplicates of their best original, and group other shots of one subject."""
+        return dedupe(self._store, self.workers)
+
+    def split(
+        self,
+        ratios: str | Sequence[float] | None = None,
+        *,
+        folds: int | None = None,
+        seed: int | None = None,
+        group_by: str | Sequence[str] = (),
+        keep_test: bool = False,
+        fresh: bool = False,
+    ) -> Summary:
+        """Deal whole groups into parts, 7:2:1 by default. With the same settings as before, places only newcomers."""
+        fields = [group_by] if isinstance(group_by, str) else group_by
+        return split(self._store, ratios, folds, seed, fields, keep_test, fresh, self.workers)
+
+    def augment(self, recipe: AnyPath, *, seed: int | None = None) -> Summary:
+        """Save the recipe that `export` and `train` apply: `tomato`, `apricot`, a YAML file, or `none`."""
+        return augment(self._store, recipe if isinstance(recipe, str) else Path(recipe), seed)
+
+    def export(
+        self,
+        out: AnyPath,
+        format: str = "yolo",
+        *,
+        fold: int | None = None,
+        stage_classes: bool = False,
+        max_side: int | None = None,
+    ) -> Summary:
+        """Write `yolo`, `coco`, `voc` or `labelme` into a new folder, or over an earlier export."""
+        return export(self._store, Path(out), format, fold, stage_classes, max_side, self.workers)
+
+    def images(self) -> list[ListedImage]:
+        """Every image, whatever its status, in the order of its first origin."""
+        contents = self._store.read()
+        shared = [name for name in ListedImage.__struct_fields__ if name in Image.__struct_fields__]
+        return [
+            ListedImage(
+                **{name: getattr(contents.images[image_id], name) for name in shared},
+                origins=[ListedOrigin(origin.source, origin.path, origin.split) for origin in origins],
+                keys={key.name: key.value for origin in origins for key in origin.keys},
+                sensors={reading.name: reading.value for origin in origins for reading in origin.sensors},
+                image_label=next((origin.image_label for origin in origins if origin.image_label), None),
+            )
+            for image_id, origins in contents.origins_by_image().items()
+        ]
+
+    def findings(self) -> list[Finding]:
+        """What was wrong or doubtful in the input, and what was done about it."""
+        return self._store.read().findings
+
+    def log(self) -> list[Revision]:
+        """The revisions, newest first."""
+        return [self._store.revision(number) for number in range(self._store.head().number, 0, -1)]
+
+    def undo(self) -> Summary:
+        """Reverse the last change still in force, as a new revision. Repeat it to go further back."""
+        undone = self._store.undo()
+        return Summary(
+            title=f"Undid revision {undone.number} of {self.path}: {undone.command}",
+            next_command=["curate", "log", str(self.path)],
+        )

@@ -1,0 +1,100 @@
+"""`dedupe`: mark copies, and group shots of one subject."""
+
+from collections import Counter
+from functools import partial
+
+import numpy as np
+
+from leafcurate.curation.matching.candidates import candidate_pairs
+from leafcurate.curation.matching.fingerprints import FINGERPRINT, Array, fingerprint_files
+from leafcurate.curation.matching.verdict import Pair, judge_pairs
+from leafcurate.curation.merge_summary import finding_notes, waiting_notes
+from leafcurate.curation.pool import map_shards
+from leafcurate.curation.settle import settle
+from leafcurate.curation.store import Contents, Store
+from leafcurate.schemas.records import Image
+from leafcurate.schemas.summary import Summary
+
+_CACHE = "cache/fingerprints-1"  # a change to the fingerprints takes a new name
+
+
+def dedupe(store: Store, workers: int | None = None) -> Summary:
+    with store.locked():
+        contents = store.read()
+        notes = find_matches(store, contents, workers)
+        changed = store.commit(contents, "dedupe")
+    return _summarise(store, contents, notes, changed)
+
+
+def find_matches(store: Store, contents: Contents, workers: int | None) -> list[str]:
+    """Compare the images that have not been compared yet with all the others, and settle the result."""
+    images = comparable_images(contents)
+    if all(image.compared for image in images):
+        return []
+    prints = _fingerprints(store, images, workers)
+    pairs = [
+        Pair((images[first].file or "", images[second].file or ""), prints[[first, second]].tobytes())
+        for first, second in candidate_pairs(prints, np.array([not image.compared for image in images]))
+    ]
+    contents.matches += map_shards(partial(judge_pairs, store.root.resolve()), pairs, "Comparing pixels", workers)
+    for image in contents.images.values():
+        image.compared = False  # one that sat this out must meet the newcomers if it comes back
+    for image in images:
+        image.compared = True
+    contents.matches = list({frozenset((match.first, match.second)): match for match in contents.matches}.values())
+    return settle(contents)
+
+
+def comparable_images(contents: Contents) -> list[Image]:
+    """Those that some source offers as photos of their own. A layout's declared copies follow their originals."""
+    offered = {
+        origin.image
+        for origin in contents.origins
+        if not origin.excluded and not (origin.copy_of in contents.images and contents.images[origin.copy_of].in_use)
+    }
+    return [image for _, image in sorted(contents.images.items()) if image.id in offered and image.readable]
+
+
+def _fingerprints(store: Store, images: list[Image], workers: int | None) -> Array:
+    place = {image.id.encode(): index for index, image in enumerate(images)}
+    prints = np.zeros(len(images), FINGERPRINT)
+
+    def fill(batch: Array) -> None:
+        places = np.array([place.get(image_id, -1) for image_id in batch["id"].tolist()], int)
+        prints[places[places >= 0]] = batch[places >= 0]
+
+    for file in (store.root / _CACHE).glob("*.npy"):
+        try:
+            fill(np.load(file, mmap_mode="r"))
+        except (ValueError, EOFError):
+            file.unlink()
+    missing = [(images[index].id, images[index].file or "") for index in np.flatnonzero(prints["id"] == b"")]
+    if missing:
+        work = partial(fingerprint_files, store.root.resolve())
+        fresh = np.concatenate(map_shards(work, missing, "Fingerprinting", workers))
+        fill(fresh)
+        np.save(store.scratch / "fresh.npy", fresh)
+        (store.root / _CACHE).mkdir(parents=True, exist_ok=True)
+        (store.scratch / "fresh.npy").replace(store.root / _CACHE / f"{missing[0][0]}.npy")
+    return prints
+
+
+def _summarise(store: Store, contents: Contents, notes: list[str], changed: bool) -> Summary:
+    kept_in_group = Counter(image.group for image in contents.images.values() if image.status == "kept")
+    rows: dict[str, Counter[str]] = {source: Counter() for source in contents.settings.sources}
+    for image_id, origins in contents.origins_by_image().items():
+        image = contents.images[image_id]
+        if image.in_use:
+            grouped = image.status == "kept" and kept_in_group[image.group] > 1
+            rows[origins[0].source].update({"images": 1, image.status: 1, "grouped": int(grouped)})
+    if len(rows) > 1:
+        rows["(all)"] = sum(rows.values(), Counter())
+    notes = [*notes, "grouped: kept, but shows the same subject as another, so the two always share a part"]
+    notes += waiting_notes(list(contents.images.values()))
+    notes += finding_notes([finding for finding in contents.findings if finding.kind == "label_conflict"])
+    return Summary(
+        title=f"Deduplicated {store.root} (revision {contents.revision})" if changed else f"{store.root} is unchanged",
+        table={name: {column: row[column] for column in ("images", "kept", "duplicate", "grouped")} for name, row in rows.items()},
+        notes=notes,
+        next_command=["curate", "split", str(store.root)],
+    )

@@ -1,0 +1,93 @@
+"""A worker's part of an export: write each image, and its augmented copies."""
+
+import shutil
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from leafcurate.augment.recipe import recipe_from_dict
+from leafcurate.augment.sample import Donors
+from leafcurate.converters.images import Pixels, encode_jpeg, shrunk
+from leafcurate.curation.parts import Example
+from leafcurate.schemas import boxes
+from leafcurate.schemas.errors import FileError
+from leafcurate.schemas.records import Object
+
+
+class Order(Struct, gc=False):
+    example: Example
+    stem: str  # relative to the export
+    copies: int
+
+
+class Written(Struct, gc=False):
+    id: str
+    path: str
+    size: tuple[int, int]
+    objects: list[Object]
+    parents: list[str] = []
+    steps: list[str] = []
+
+
+class _Decoded:
+    """An example that is decoded once for all its copies."""
+
+    def __init__(self, example: Example) -> None:
+        self.id, self.size, self.objects = example.id, example.size, example.objects
+        self._pixels = lru_cache(1)(example.pixels)
+
+    def pixels(self, max_side: int | None) -> Pixels:
+        return self._pixels(max_side)
+
+
+def save_donors(path: Path, train: list[Example]) -> None:
+    """Workers read the training part from a file, once, so that it is not sent with every shard."""
+    path.write_bytes(msgspec.msgpack.encode(train))
+
+
+@lru_cache(1)
+def _load_donors(path: Path) -> Donors:
+    return Donors(msgspec.msgpack.decode(path.read_bytes(), type=list[Example]))
+
+
+def write_images(
+    root: Path, saved_recipe: dict[str, Any] | None, donors: Path, max_side: int | None, orders: Sequence[Order]
+) -> list[Written]:
+    recipe = recipe_from_dict(saved_recipe) if saved_recipe else None
+    written = []
+    for order in orders:
+        decoded = _Decoded(order.example)
+        written.append(_write_original(root, order, decoded, max_side))
+        for copy in range(1, order.copies + 1 if recipe else 0):
+            assert recipe
+            sample = recipe.draw(decoded, _load_donors(donors), copy, max_side=max_side)
+            path = f"{order.stem}-aug{copy}.jpg"
+            (root / path).write_bytes(encode_jpeg(sample.pixels))
+            parents = list(dict.fromkeys(sample.parents))
+            written.append(Written(decoded.id, path, sample.size, sample.layout.to_objects(), parents, sample.steps))
+    return written
+
+
+def _write_original(root: Path, order: Order, decoded: _Decoded, max_side: int | None) -> Written:
+    example = order.example
+    size = shrunk(example.size, max_side)
+    if example.plain and size == example.size:
+        path = order.stem + Path(example.file).suffix
+        if not Path(example.file).is_file():
+            raise FileError(example.file, "missing from the dataset: merge its source again to restore it")
+        shutil.copyfile(example.file, root / path)  # never a link: a trainer may rewrite the file
+    else:
+        path = f"{order.stem}.jpg"
+        (root / path).write_bytes(encode_jpeg(decoded.pixels(max_side)))
+    scale = size[0] / example.size[0], size[1] / example.size[1]
+    return Written(example.id, path, size, [_scaled(item, *scale) for item in example.objects] if size != example.size else example.objects)
+
+
+def _scaled(item: Object, x: float, y: float) -> Object:
+    polygon = item.polygon and [boxes.scaled(ring, x, y) for ring in item.polygon]
+    return replace(item, box=boxes.around(boxes.scaled(item.box, x, y)), polygon=polygon)

@@ -1,0 +1,71 @@
+"""How well two thumbnails agree, patch by patch, once one is laid over the other."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from leafcurate.converters.images import Pixels
+from leafcurate.curation.matching.alignment import warp_onto_first
+from leafcurate.curation.matching.fingerprints import Array
+
+_PATCH = 12
+_LEAST_DETAIL = 0.8  # grey levels, below which a patch says nothing
+_LEAST_PATCHES = 10
+_CENTRE = 0.22  # of the side, either way from the middle
+
+
+class Overlay(NamedTuple):
+    correlations: Array  # of the patches that say something
+    weights: Array
+    centres: Array
+    central: Array  # which patches lie where the subject usually is
+    shown: tuple[float, float]  # the share of each image's content that the other shows too
+    warped: Pixels
+
+    @property
+    def score(self) -> float:
+        return float(self.correlations @ self.weights)
+
+
+def overlay(first: Pixels, second: Pixels, move: Array) -> Overlay | None:
+    """None where they have too little in common to judge."""
+    warped = warp_onto_first(second, move, first.shape)
+    # Masks and padding are left out. A drawing is flat nearly everywhere, and there all of it counts.
+    for photographic in (True, False):
+        ours, theirs = (_unpainted(grey) if photographic else np.ones_like(grey) for grey in (first, second))
+        if photographic and min(ours.mean(), theirs.mean()) * first.size < 1.5 * _LEAST_PATCHES * _PATCH**2:
+            continue
+        shared = (ours & warp_onto_first(theirs, move, first.shape, cv2.BORDER_CONSTANT)).astype(np.float32)
+        break
+    our_detail, their_detail = _detail(first) * shared, _detail(warped) * shared
+    energies = np.sqrt([_patch_means(our_detail * our_detail), _patch_means(their_detail * their_detail)])
+    telling = (_patch_means(shared) > 0.4) & (energies.max(axis=0) > _LEAST_DETAIL)
+    if telling.sum() < _LEAST_PATCHES:
+        return None
+    correlations = _patch_means(our_detail * their_detail)[telling] / (energies.prod(axis=0)[telling] + 1e-3)
+    # In a photo, detail that only one image has is a watermark or blur; in a drawing it is another drawing.
+    weights = np.sqrt(energies.min(axis=0) if photographic else energies.max(axis=0))[telling] + 1e-3
+    size = np.array(first.shape[::-1])
+    centres = (np.argwhere(telling)[:, ::-1] + 0.5) * _PATCH + size % _PATCH // 2
+    central = np.abs(centres / size - 0.5).max(axis=1) < _CENTRE
+    area = float(shared.sum())
+    shown = area / cv2.countNonZero(ours), area * abs(np.linalg.det(move)) / cv2.countNonZero(theirs)
+    return Overlay(correlations, weights / weights.sum(), centres.astype(np.float32), central, shown, warped)
+
+
+def _detail(grey: Array) -> Array:
+    values = grey.astype(np.float32)
+    return cv2.GaussianBlur(values, (3, 3), 0.7) - cv2.blur(values, (5, 5))
+
+
+def _patch_means(values: Array) -> Array:
+    (rows, spare_rows), (columns, spare_columns) = (divmod(side, _PATCH) for side in values.shape)
+    whole = values[spare_rows // 2 :, spare_columns // 2 :][: rows * _PATCH, : columns * _PATCH]
+    return cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)
+
+
+def _unpainted(grey: Pixels) -> Array:
+    """All but the areas of one flat tone and their edges: masks, padding and blown highlights."""
+    varied = (cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) > 1).astype(np.uint8)
+    return cv2.erode(varied, np.ones((13, 13), np.uint8))

@@ -1,0 +1,82 @@
+"""Whether two images are copies of one photo, shots of one subject, or neither."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import cv2
+import numpy as np
+
+from leafcurate.converters.images import Pixels
+from leafcurate.curation.matching.alignment import proposed_moves, refined, unit_to_pixels
+from leafcurate.curation.matching.fingerprints import FINGERPRINT, Array, thumbnail
+from leafcurate.curation.matching.overlay import Overlay, overlay
+from leafcurate.schemas.records import Match
+
+_AGREES = 0.4  # a patch's correlation
+_WORTH_REFINING = 0.15
+_ALIGNED = 0.95
+_FULLER_BY = 0.03
+
+
+class Pair(NamedTuple):
+    files: tuple[str, str]
+    prints: bytes
+
+
+def judge_pairs(root: Path, pairs: Sequence[Pair]) -> list[Match]:
+    load = lru_cache(16)(lambda file: thumbnail(root / file))
+    return [match for pair in pairs if (match := _judge(pair, load))]
+
+
+def _judge(pair: Pair, load: Callable[[str], Pixels]) -> Match | None:
+    prints = np.frombuffer(pair.prints, FINGERPRINT)
+    best = None
+    for proposed in proposed_moves(*prints):
+        # Compare in the frame of the image that has the less detail.
+        first, second = (0, 1) if abs(np.linalg.det(proposed)) >= 1 else (1, 0)
+        aligned = _align(load(pair.files[first]), load(pair.files[second]), np.linalg.inv(proposed) if first else proposed)
+        if not aligned or not (kind := _grade(aligned[0])):
+            continue
+        laid, move = aligned
+        unit_move = np.linalg.inv(unit_to_pixels(prints["size"][second])) @ move @ unit_to_pixels(prints["size"][first])
+        surplus = laid.shown[1] - laid.shown[0]
+        fuller = int(surplus > _FULLER_BY) - int(surplus < -_FULLER_BY)
+        ids = prints["id"][first].decode(), prints["id"][second].decode()
+        best = Match(*ids, kind, round(laid.score, 3), fuller, unit_move[:2].round(5).ravel().tolist())
+        if kind == "copy":
+            break
+    return best
+
+
+def _align(first: Pixels, second: Pixels, move: Array) -> tuple[Overlay, Array] | None:
+    if (area_ratio := abs(np.linalg.det(move))) > 1.3:
+        second = np.asarray(cv2.GaussianBlur(second, (0, 0), 0.5 * math.sqrt(area_ratio - 1)), np.uint8)
+    laid = overlay(first, second, move)
+    if laid is None or laid.score < _WORTH_REFINING:
+        return None
+    for _ in range(2):
+        if np.median(laid.correlations) > _ALIGNED:
+            break
+        better_move = refined(first, laid.warped, move, laid.centres[:: len(laid.centres) // 40 + 1].copy())
+        better = overlay(first, second, better_move)
+        if better is None or better.score < laid.score + 0.005:
+            break
+        laid, move = better, better_move
+    return laid, move
+
+
+def _grade(laid: Overlay) -> Literal["copy", "subject"] | None:
+    agreeing = laid.correlations > _AGREES
+    typical = np.median(laid.correlations)
+    centre = agreeing[laid.central].mean() if laid.central.sum() >= 4 else agreeing.mean()
+    # A watermark spoils a few patches and leaves the rest perfect; a second shot leaves none perfect.
+    same_pixels = laid.score >= 0.88 or (laid.score >= 0.8 and typical >= 0.92)
+    if same_pixels and centre >= 0.5:
+        return "copy" if min(laid.shown) >= 0.3 and max(laid.shown) >= 0.6 else "subject"
+    # Different leaves on one background agree everywhere but in the middle; under one watermark, in few patches.
+    if laid.score >= 0.3 and agreeing.mean() >= 0.25 and centre >= max(0.35, 0.7 * agreeing.mean()):
+        return "subject"
+    return None

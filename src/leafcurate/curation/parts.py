@@ -1,0 +1,65 @@
+"""The train, val and test images of a dataset, as export and training see them."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from leafcurate.converters.images import Photo, Pixels
+from leafcurate.curation.dedupe import comparable_images
+from leafcurate.curation.store import Contents, Store
+from leafcurate.schemas.errors import CurateError, UsageError
+from leafcurate.schemas.records import SPLITS, Image, Object, Origin, Reading, Split
+
+
+class Example(Struct, gc=False):
+    id: str
+    file: str
+    size: tuple[int, int]
+    plain: bool
+    objects: list[Object]
+    sensors: list[Reading]
+
+    def pixels(self, max_side: int | None) -> Pixels:
+        return Photo.open(Path(self.file)).pixels(max_side)
+
+
+Parts = dict[Split, list[Example]]
+
+
+def example_of(root: Path, image: Image, origins: list[Origin]) -> Example:
+    sensors = next((origin.sensors for origin in origins if origin.sensors), [])
+    return Example(image.id, f"{root}/{image.file}", image.size, image.plain, image.objects, sensors)
+
+
+def parts_of(store: Store, contents: Contents, fold: int | None) -> Parts:
+    """With no split, every image is in train. A split that later changes have outdated is refused."""
+    plan = contents.settings.split
+    if fold is not None and not (plan and plan.folds and 1 <= fold <= plan.folds):
+        raise UsageError(f"{store.root} has no fold {fold}: it has {(plan and plan.folds) or 'no'} folds")
+    if fold is None and plan and plan.folds:
+        raise UsageError(f"{store.root} is split into {plan.folds} folds: choose one with --fold")
+    if plan:
+        unplaced = {image.id for image in contents.images.values() if image.in_use and not (image.split or image.fold)}
+        if newcomers := unplaced | {image.id for image in comparable_images(contents) if not image.compared}:
+            raise CurateError(
+                f"{len(newcomers)} images came after the split, and may be copies of held-out ones. "
+                f"`curate split {store.root}` checks and places them, and leaves the others where they are"
+            )
+    origins, root = contents.origins_by_image(), store.root.resolve()
+    parts: Parts = {split: [] for split in SPLITS}
+    for _, image in sorted(contents.images.items()):
+        if image.trainable:
+            parts[_part_of(image, fold)].append(example_of(root, image, origins[image.id]))
+    if not any(parts.values()):
+        raise CurateError(f"{store.root} has no boxed or confirmed-empty image; `curate list --findings` may say why")
+    return parts
+
+
+def _part_of(image: Image, fold: int | None) -> Split:
+    if fold is None:
+        return image.split or "train"
+    return "test" if image.fold == fold else "val" if image.val_fold == fold else "train"
+
+
+def labels_of(parts: Parts) -> list[str]:
+    return sorted({item.label for part in parts.values() for example in part for item in example.objects})

@@ -1,0 +1,164 @@
+"""`split`: deal whole groups into train, val and test, or into folds."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from leafcurate.curation.balance import FREE, deal
+from leafcurate.curation.dedupe import find_matches
+from leafcurate.curation.groups import BUILT_IN_FIELDS, by_group
+from leafcurate.curation.settle import settle
+from leafcurate.curation.store import Contents, Store
+from leafcurate.curation.ties import ties_between
+from leafcurate.schemas.errors import CurateError, UsageError
+from leafcurate.schemas.records import SPLITS, Image
+from leafcurate.schemas.settings import SplitPlan, split_plan
+from leafcurate.schemas.summary import Summary
+
+Groups = list[list[Image]]
+_IMPORTANCE = {"images": 4.0, "waiting": 0.2, "empty": 0.2, "class": 1.0, "stage": 0.7, "source": 0.7}
+
+
+def split(
+    store: Store,
+    ratios: str | Sequence[float] | None,
+    folds: int | None,
+    seed: int | None,
+    group_by: Sequence[str],
+    keep_test: bool,
+    fresh: bool,
+    workers: int | None,
+) -> Summary:
+    """Under the plan in force, only newcomers are placed. Another plan, or `fresh`, deals every image again."""
+    with store.locked():
+        contents = store.read()
+        plan = split_plan(ratios, folds, seed, group_by, keep_test, None if fresh else contents.settings.split)
+        _check(contents, plan)
+        notes = []
+        if fresh or plan != contents.settings.split:
+            if contents.settings.split:
+                notes.append("This replaces the earlier split: do not score older models on it. `curate undo` restores it")
+            for image in contents.images.values():
+                image.split = image.fold = image.val_fold = None
+        contents.settings.split = plan
+        notes += settle(contents) + find_matches(store, contents, workers)
+        assign(contents, plan)
+        changed = store.commit(contents, f"split {describe(plan)}")
+    return _summarise(store, contents, plan, notes, changed)
+
+
+def describe(plan: SplitPlan) -> str:
+    words = [f"--folds {plan.folds}" if plan.folds else "--ratios " + ":".join(f"{10 * r:.4g}" for r in plan.ratios or ())]
+    words += [f"--seed {plan.seed}", *(f"--group-by {field}" for field in plan.group_by)]
+    return " ".join([*words, "--keep-test"] if plan.keep_test else words)
+
+
+def _check(contents: Contents, plan: SplitPlan) -> None:
+    if not any(image.in_use for image in contents.images.values()):
+        raise CurateError("the dataset has no images to split")
+    fields = {key.name for origin in contents.origins for key in origin.keys} | set(BUILT_IN_FIELDS)
+    if unknown := [field for field in plan.group_by if field not in fields]:
+        raise UsageError(f"no image has a '{unknown[0]}' to group by. This dataset has: {', '.join(sorted(fields))}")
+    if plan.keep_test and not any(origin.split == "test" for origin in contents.origins):
+        raise CurateError("--keep-test: no source came with a test part")
+
+
+def assign(contents: Contents, plan: SplitPlan) -> None:
+    """Give a part to every group that has none."""
+    in_use = (image for image in contents.images.values() if image.in_use)
+    groups = [members for _, members in sorted(by_group(in_use).items())]
+    shares = plan.ratios or [1 / (plan.folds or 1)] * (plan.folds or 1)
+    if len(groups) < np.count_nonzero(shares):
+        raise CurateError(
+            f"only {len(groups)} independent groups of images, too few for {np.count_nonzero(shares)} parts: "
+            "copies, and photos of one leaf, tree or plot, must stay together"
+        )
+    if plan.folds:
+        _assign_folds(contents, groups, plan.folds, plan.seed)
+        return
+    if plan.keep_test:
+        tested = {origin.source for origin in contents.origins if origin.split == "test"}
+        published = {contents.images[origin.image].group for origin in contents.origins if origin.source in tested}
+        in_test = {contents.images[origin.image].group for origin in contents.origins if origin.split == "test"}
+        for image in (image for members in groups for image in members if image.group in in_test):
+            image.split = "test"
+        rest = [members for members in groups if members[0].group in published and members[0].group not in in_test]
+        assign_splits(contents, rest, (*shares[:2], 0), plan.seed)
+        groups = [members for members in groups if members[0].group not in published]
+    assign_splits(contents, groups, shares, plan.seed)
+
+
+def assign_splits(contents: Contents, groups: Groups, shares: Sequence[float], seed: int) -> None:
+    placed = [SPLITS.index(members[0].split) if members[0].split else FREE for members in groups]
+    for members, part in zip(groups, _deal(contents, groups, shares, placed, seed), strict=True):
+        for image in members:
+            image.split = SPLITS[part]
+
+
+def _assign_folds(contents: Contents, groups: Groups, folds: int, seed: int) -> None:
+    """Fold K tests on its own images, and validates on half of the next fold's."""
+    placed = [members[0].fold - 1 if members[0].fold else FREE for members in groups]
+    parts = _deal(contents, groups, [1] * folds, placed, seed)
+    for part in range(folds):
+        fold = [members for members, own in zip(groups, parts, strict=True) if own == part]
+        halves = [int(not members[0].val_fold) if members[0].fold else FREE for members in fold]
+        for members, half in zip(fold, _deal(contents, fold, [1, 1], halves, seed), strict=True):
+            for image in members:
+                image.fold, image.val_fold = part + 1, None if half else (part - 1) % folds + 1
+
+
+def _deal(contents: Contents, groups: Groups, shares: Sequence[float], placed: list[int], seed: int) -> list[int]:
+    if FREE not in placed:
+        return placed
+    source_of = {origin.image: origin.source for origin in sorted(contents.origins, key=lambda o: o.source, reverse=True)}
+    tally = Counter[tuple[int, tuple[str, str]]]()
+    for row, members in enumerate(groups):
+        for image in members:
+            if image.trainable:
+                tally.update([(row, ("images", "")), (row, ("source", source_of[image.id]))])
+                tally[row, ("empty", "")] += not image.objects
+                tally.update((row, ("class", item.label)) for item in image.objects)
+                tally.update((row, ("stage", item.stage)) for item in image.objects if item.stage)
+            elif image.status == "kept":
+                tally[row, ("waiting", "")] += 1
+    columns = {column: index for index, column in enumerate(sorted({column for _, column in tally}))}
+    counts = np.zeros((len(groups), len(columns)), np.float32)
+    for (row, column), count in tally.items():
+        counts[row, columns[column]] = count
+    ties = ties_between(contents, {members[0].group: row for row, members in enumerate(groups)})
+    importance = np.array([_IMPORTANCE[kind] for kind, _ in columns])
+    return deal(counts, importance, [share / sum(shares) for share in shares], ties, np.array(placed), seed).tolist()
+
+
+def _summarise(store: Store, contents: Contents, plan: SplitPlan, notes: list[str], changed: bool) -> Summary:
+    names = [f"fold {fold + 1}" for fold in range(plan.folds)] if plan.folds else list(SPLITS)
+    shares = dict(zip(names, plan.ratios or [1 / len(names)] * len(names), strict=True))
+    parts: dict[str, list[Image]] = {name: [] for name, share in shares.items() if share}
+    for image in contents.images.values():
+        if image.trainable:
+            parts.setdefault(image.split or f"fold {image.fold}", []).append(image)
+    boxes = {name: Counter(item.label for image in part for item in image.objects) for name, part in parts.items()}
+    totals, images = sum(boxes.values(), Counter()), sum(map(len, parts.values()))
+    if rare := sorted(label for label in totals if not all(counts[label] for counts in boxes.values())):
+        notes.append(f"Too few independent photos to stand in every part: {', '.join(rare)}")
+    gaps = [(abs(boxes[n][label] / total - shares[n]), label) for label, total in totals.items() if total >= 50 for n in parts]
+    if gaps and not plan.keep_test:
+        notes.append(f"Furthest from its share, of the classes with 50 boxes: {max(gaps)[1]}, by {100 * max(gaps)[0]:.1f} points")
+    if waiting := sum(image.status == "kept" and not image.trainable for image in contents.images.values()):
+        notes.append(f"{waiting} images that wait for review have a part too, but are not counted above")
+    return Summary(
+        title=f"Split {store.root} (revision {contents.revision})" if changed else f"{store.root} is unchanged",
+        table={
+            name: {
+                "images": len(part),
+                "percent": round(100 * len(part) / max(images, 1), 1),
+                "groups": len({image.group for image in part}),
+                "boxes": boxes[name].total(),
+                "classes": len(boxes[name]),
+            }
+            for name, part in parts.items()
+        },
+        notes=notes,
+        next_command=["curate", "augment", str(store.root), "--recipe", "tomato"],
+    )
