@@ -61,7 +61,9 @@ class Layout:
         """Under a 2×3 affine move."""
         upright = min(abs(matrix[0, 0]), abs(matrix[0, 1])) < 1e-9
         layout = self if upright else self.rounded()
-        return replace(layout, regions=shapely.transform(layout.regions, lambda xy: xy @ matrix[:, :2].T + matrix[:, 2]))
+        return replace(
+            layout, regions=shapely.transform(layout.regions, lambda xy: xy @ matrix[:, :2].T + matrix[:, 2])
+        )
 
     def rounded(self) -> "Layout":
         """Take each box for the ellipse in it: the box around a turned box would be up to twice too large."""
@@ -84,7 +86,7 @@ class Layout:
         touched = (bounds[:, :2] < box[2:]).all(axis=1) & (bounds[:, 2:] > box[:2]).all(axis=1)
         return self._cut(touched, shapely.difference, shapely.box(*box))
 
-    def _cut(self, chosen: Array, operation: Any, other: Any) -> "Layout":
+    def _cut(self, chosen: Any, operation: Any, other: Any) -> "Layout":
         if not chosen.any():
             return self
         regions, visible = self.regions.copy(), self.visible.copy()
@@ -94,8 +96,16 @@ class Layout:
 
     def to_objects(self) -> list[Object]:
         return [
-            Object(item.label, tuple(box), item.stage, item.provenance, rings(region) if item.polygon and not plain else None)
-            for item, box, region, plain in zip(self.objects, self.boxes.tolist(), self.regions, self.boxlike, strict=True)
+            Object(
+                item.label,
+                tuple(box),
+                item.stage,
+                item.provenance,
+                rings(region) if item.polygon and not plain else None,
+            )
+            for item, box, region, plain in zip(
+                self.objects, self.boxes.tolist(), self.regions, self.boxlike, strict=True
+            )
         ]
 
 

@@ -20,7 +20,9 @@ class _Placement(NamedTuple):
     window: Rectangle
 
     def layout(self, layout: Layout, own_size: Size) -> Layout:
-        return layout.moved(scaling(self.size[0] / own_size[0], self.size[1] / own_size[1], *self.corner)).within(self.window)
+        return layout.moved(scaling(self.size[0] / own_size[0], self.size[1] / own_size[1], *self.corner)).within(
+            self.window
+        )
 
     def paste(self, pixels: Pixels, canvas: Pixels) -> None:
         (x, y), (left, top, right, bottom) = self.corner, self.window
@@ -36,7 +38,10 @@ def _covering(size: Size, frame: Rectangle, anchor: tuple[float, float], window:
     width, height = frame[2] - frame[0], frame[3] - frame[1]
     scale = max(width / size[0], height / size[1])
     scaled = max(round(size[0] * scale), width), max(round(size[1] * scale), height)
-    corner = frame[0] - math.floor((scaled[0] - width) * anchor[0]), frame[1] - math.floor((scaled[1] - height) * anchor[1])
+    corner = (
+        frame[0] - math.floor((scaled[0] - width) * anchor[0]),
+        frame[1] - math.floor((scaled[1] - height) * anchor[1]),
+    )
     return _Placement(scaled, corner, window)
 
 
@@ -49,7 +54,9 @@ class CutMix(Step):
         def draw() -> tuple[tuple[Labelled, _Placement], Layout]:
             donor, window = donors.draw(rng), random_rectangle(rng, sample.size, self.side)
             placement = _covering(donor.size, (0, 0, *sample.size), (0.5, 0.5), window)
-            return (donor, placement), sample.layout.without(window) + placement.layout(Layout.of(donor.objects), donor.size)
+            return (donor, placement), sample.layout.without(window) + placement.layout(
+                Layout.of(donor.objects), donor.size
+            )
 
         (donor, placement), sample.layout = best_draw(draw)
         sample.pixels = sample.pixels.copy()

@@ -107,7 +107,9 @@ def _build(stated: _RecipeFile, path: Path) -> Recipe:
     steps = []
     for number, item in enumerate(stated.steps, 1):
         if isinstance(item, dict) and len(item) != 1:
-            raise FileError(path, f"step {number} must be one name with its settings, as in `- rotate: {{degrees: 20}}`")
+            raise FileError(
+                path, f"step {number} must be one name with its settings, as in `- rotate: {{degrees: 20}}`"
+            )
         name, settings = (item, None) if isinstance(item, str) else next(iter(item.items()))
         if name not in STEPS:
             known = difflib.get_close_matches(name, STEPS) or STEPS
@@ -119,4 +121,6 @@ def _build(stated: _RecipeFile, path: Path) -> Recipe:
             raise FileError(path, f"step {number} ({name}): {error}. Its settings are: {fields}") from error
     if not any(step.p for step in steps):
         raise FileError(path, "every step has p: 0, so the copies would be duplicates")
-    return Recipe(name=stated.name or path.stem, growth=stated.growth, steps=steps, one_step=stated.one_step, seed=stated.seed)
+    return Recipe(
+        name=stated.name or path.stem, growth=stated.growth, steps=steps, one_step=stated.one_step, seed=stated.seed
+    )

@@ -1,6 +1,7 @@
 """Copying an image's own objects to free places in it (apricot paper, equation 14)."""
 
 import math
+from typing import Any
 
 import cv2
 import numpy as np
@@ -61,5 +62,6 @@ def _free_place(sample: Sample, size: tuple[int, int], rng: Rng) -> tuple[int, i
         return None
     corners = rng.integers(room + 1, size=(_PLACES_TRIED, 1, 2))
     taken = sample.layout.boxes
-    free = ~((corners < taken[:, 2:]) & (corners + size > taken[:, :2])).all(axis=2).any(axis=1)
+    overlapping: Any = (corners < taken[:, 2:]) & (corners + size > taken[:, :2])
+    free = ~overlapping.all(axis=2).any(axis=1)
     return tuple(corners[free.argmax(), 0].tolist()) if free.any() else None

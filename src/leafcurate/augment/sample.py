@@ -66,7 +66,7 @@ class Donors:
         self._images = images
 
     def draw(self, rng: Rng) -> Labelled:
-        return self._images[rng.integers(len(self._images))]
+        return self._images[int(rng.integers(len(self._images)))]
 
     @cached_property
     def boxes_per_label(self) -> Counter[str]:
@@ -90,5 +90,3 @@ def mask_of(regions: Array, size: Size) -> Pixels:
         outlines = [np.round((shapely.get_coordinates(r) - 0.5) * 16).astype(np.int32) for r in shapely.get_rings(part)]
         cv2.fillPoly(mask, outlines, (255,), shift=4)
     return mask
-
-

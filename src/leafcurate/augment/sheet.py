@@ -32,7 +32,9 @@ def _tile(sample: Sample, font: ImageFont.FreeTypeFont | ImageFont.ImageFont) ->
     tile = ImageOps.contain(PIL.Image.fromarray(sample.pixels), (TILE, TILE))
     draw, scale = ImageDraw.Draw(tile), tile.width / sample.size[0]
     for item in sample.layout.to_objects():
-        red, green, blue = (round(255 * v) for v in colorsys.hsv_to_rgb(zlib.crc32(item.label.encode()) / 2**32, 0.6, 1))
+        red, green, blue = (
+            round(255 * v) for v in colorsys.hsv_to_rgb(zlib.crc32(item.label.encode()) / 2**32, 0.6, 1)
+        )
         box = [value * scale for value in item.box]
         draw.rectangle(box, outline=(red, green, blue), width=2)
         name = " ".join(filter(None, (item.label.partition("/")[2], item.stage)))

@@ -37,7 +37,9 @@ class GaussianNoise(Step):
     def apply(self, sample: Sample, rng: Rng, donors: Donors) -> str:
         sigma = rng.uniform(*self.sigma)
         noise = standard_noise(rng, sample.pixels.shape)
-        sample.pixels = np.asarray(cv2.addWeighted(sample.pixels, 1, noise, sigma / _BANK_UNIT, -128 * sigma / _BANK_UNIT))
+        sample.pixels = np.asarray(
+            cv2.addWeighted(sample.pixels, 1, noise, sigma / _BANK_UNIT, -128 * sigma / _BANK_UNIT)
+        )
         return f"sigma={sigma:.1f}"
 
 

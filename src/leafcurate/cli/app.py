@@ -16,18 +16,31 @@ app = typer.Typer(
     rich_markup_mode=None,  # rich's help takes longer to load than all the rest
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (curation.merge, curation.dedupe, curation.split, curation.augment, curation.export, training.train):
-    app.command()(command)
-app.command("list")(history.list_images)
-for command in (history.log, history.undo, training.run, training.demo):
-    app.command()(command)
+for command in (
+    curation.merge,
+    curation.dedupe,
+    curation.split,
+    curation.augment,
+    curation.export,
+    training.train,
+    history.list_images,
+    history.log,
+    history.undo,
+    training.run,
+    training.demo,
+):
+    app.command(command.__name__.removesuffix("_images"))(command)
 
 
 def main() -> None:
     try:
         app(prog_name="curate")
-    except (CurateError, OSError) as error:
-        named = isinstance(error, OSError) and error.filename
-        message = f"{error.filename}: {error.strerror}" if named else error  # type: ignore[attr-defined]
-        print(f"Error: {plain(message)}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except CurateError as error:
+        _fail(error, status=2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else error, status=1)
+
+
+def _fail(message: object, status: int) -> None:
+    print(f"Error: {plain(message)}", file=sys.stderr)
+    sys.exit(status)

@@ -40,7 +40,9 @@ def split(
     ratios: Annotated[str | None, Option(metavar="TRAIN:VAL:TEST", help="[default: as before, or 7:2:1]")] = None,
     folds: Annotated[int | None, Option(metavar="K", help="Cross-validation folds, in place of ratios.")] = None,
     seed: Seed = None,
-    group_by: Annotated[list[str] | None, Option(metavar="FIELD", help="Also keep these together: plot, day...")] = None,
+    group_by: Annotated[
+        list[str] | None, Option(metavar="FIELD", help="Also keep these together: plot, day...")
+    ] = None,
     keep_test: Annotated[bool, Option("--keep-test", help="Keep each source's published test part.")] = False,
     fresh: Annotated[bool, Option("--fresh", help="Forget the earlier split and its settings.")] = False,
     workers: Workers = None,

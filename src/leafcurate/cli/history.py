@@ -27,7 +27,11 @@ def list_images(
         rows = [["id", "status", "part", "boxes", "labels", "origin"]]
         for image in opened.images():
             labels = ", ".join(sorted({item.label for item in image.objects})) or image.reason or image.annotation
-            status = image.annotation if image.status == "kept" and image.annotation not in ("boxed", "empty") else image.status
+            status = (
+                image.annotation
+                if image.status == "kept" and image.annotation not in ("boxed", "empty")
+                else image.status
+            )
             part = image.split or (f"fold {image.fold}" if image.fold else "-")
             origin = f"{image.origins[0].source}/{image.origins[0].path}"
             rows.append([image.id[:16], status, part, str(len(image.objects)), labels, origin])

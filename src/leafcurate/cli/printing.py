@@ -22,7 +22,9 @@ def print_rows(rows: Sequence[Sequence[object]], left_aligned: int = 1) -> None:
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         pads = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        padded = [cell + pad if i < left_aligned else pad + cell for i, (cell, pad) in enumerate(zip(row, pads, strict=True))]
+        padded = [
+            cell + pad if i < left_aligned else pad + cell for i, (cell, pad) in enumerate(zip(row, pads, strict=True))
+        ]
         print("  ".join(padded).rstrip())
 
 
@@ -31,9 +33,19 @@ def print_summary(summary: "Summary") -> None:
     if summary.table:
         columns = list(next(iter(summary.table.values())))
         print()
-        print_rows([["", *columns], *([name, *(f"{row[c]:,}" for c in columns)] for name, row in summary.table.items())])
+        print_rows(
+            [["", *columns], *([name, *(f"{row[c]:,}" for c in columns)] for name, row in summary.table.items())]
+        )
         print()
     for note in summary.notes:
         print(f"- {plain(note)}")
     if summary.next_command:
         print(f"Next: {plain(shlex.join(summary.next_command))}")
+
+
+def print_step(summary: "Summary") -> None:
+    """One step of a pipeline, which runs the next by itself."""
+    from msgspec.structs import replace
+
+    print_summary(replace(summary, next_command=[]))
+    print(flush=True)

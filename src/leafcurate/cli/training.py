@@ -1,3 +1,49 @@
-def train(): ...
-def run(): ...
-def demo(): ...
+"""The commands that train."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import leafcurate
+from leafcurate.cli.options import Fold, Seed
+from leafcurate.cli.printing import print_step, print_summary
+from leafcurate.schemas.errors import UsageError
+
+
+def train(
+    data: Annotated[Path, Argument(metavar="DATA", help="A dataset, an export, or anything that merge reads.")],
+    model: Annotated[str, Option(metavar="NAME", help="bsmamba, aslvn, or a YOLO such as yolov8s.")],
+    out: Annotated[Path, Option(metavar="RUN", help="A new folder for the weights and scores.")],
+    epochs: Annotated[int | None, Option(metavar="N", help="[default: 100; on a CPU, 30 minutes at most]")] = None,
+    minutes: Annotated[float | None, Option(metavar="M", help="Fit the schedule into this time.")] = None,
+    imgsz: Annotated[int | None, Option(metavar="PIXELS", help="[default: 640; on a CPU, 320]")] = None,
+    batch: Annotated[int | None, Option(metavar="N", help="[default: 16; fewer on a tiny dataset]")] = None,
+    fold: Fold = None,
+    seed: Seed = None,
+    device: Annotated[str | None, Option(metavar="cpu|mps|cuda:N", help="[default: the best found]")] = None,
+    pretrained: Annotated[bool, Option(help="Download starting weights.")] = True,
+    augment: Annotated[bool, Option(help="Draw augmented copies while training.")] = True,
+    switch: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="An ablation, as simam=false.")] = None,
+) -> None:
+    """Train a detector."""
+    if malformed := [text for text in switch or [] if "=" not in text]:
+        raise UsageError(f"--switch {malformed[0]} must be NAME=VALUE")
+    summary = leafcurate.train(
+        data, model, out, epochs=epochs, minutes=minutes, imgsz=imgsz, batch=batch, fold=fold, seed=seed or 0,
+        device=device, pretrained=pretrained, augment=augment, switches=dict(t.split("=", 1) for t in switch or []),
+    )  # fmt: skip
+    print_summary(summary)
+
+
+def run(pipeline: Annotated[Path, Argument(metavar="PIPELINE.yaml")]) -> None:
+    """Do all the steps from one file."""
+    leafcurate.run_pipeline(pipeline, on_step=print_step)
+
+
+def demo(
+    out: Annotated[Path | None, Option(metavar="FOLDER", help="[default: demo, or demo-2 if that exists]")] = None,
+    train: Annotated[bool, Option(help="End with a short training of both detectors.")] = True,
+) -> None:
+    """Run every step on small synthetic sources."""
+    leafcurate.demo(out, train=train, on_step=print_step)

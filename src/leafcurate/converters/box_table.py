@@ -10,7 +10,13 @@ from leafcurate.schemas.taxonomy import squash
 
 LOOKS_FOR = "a table with filename, class, xmin, ymin, xmax, ymax"
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
-_OTHER_NAMES = {"file": "filename", "image": "filename", "imagename": "filename", "label": "class", "classname": "class"}
+_OTHER_NAMES = {
+    "file": "filename",
+    "image": "filename",
+    "imagename": "filename",
+    "label": "class",
+    "classname": "class",
+}
 
 
 def _columns(header: list[str]) -> list[str]:

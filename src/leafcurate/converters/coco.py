@@ -77,7 +77,9 @@ def _entries(source: Source, finder: ImageFinder, file: str, document: _Document
                 raise ValueError(f"{len(owners)} images have its image_id {annotation.get('image_id')}")
             shape = _shape(annotation, names)
         except ValueError as error:
-            source.report("dropped_box", file, f"annotation {annotation.get('id')}: {error}", "dropped; image held back")
+            source.report(
+                "dropped_box", file, f"annotation {annotation.get('id')}: {error}", "dropped; image held back"
+            )
             for entry in filter(None, owners.values()):
                 entry.lost_shapes = True
             continue
@@ -137,7 +139,9 @@ def document(classes: list[str], images: Sequence[Exported]) -> dict[str, Any]:
     return {
         "info": {"description": "Exported by leafcurate"},
         "licenses": [],
-        "categories": [{"id": i, "name": name, "supercategory": name.partition("/")[0]} for name, i in class_ids.items()],
+        "categories": [
+            {"id": i, "name": name, "supercategory": name.partition("/")[0]} for name, i in class_ids.items()
+        ],
         "images": [
             {"id": image_id, "file_name": image.path.rpartition("/")[2], "width": image.width, "height": image.height}
             for image_id, image in enumerate(images, 1)
@@ -147,7 +151,9 @@ def document(classes: list[str], images: Sequence[Exported]) -> dict[str, Any]:
                 "id": annotation_id,
                 "image_id": image_id,
                 "category_id": class_ids[item.label],
-                "bbox": [round(value, 4) for value in (*item.box[:2], item.box[2] - item.box[0], item.box[3] - item.box[1])],
+                "bbox": [
+                    round(value, 4) for value in (*item.box[:2], item.box[2] - item.box[0], item.box[3] - item.box[1])
+                ],
                 "area": boxes.area(item.box),
                 "iscrowd": 0,
                 "stage": item.stage,

@@ -46,7 +46,9 @@ def _entry(source: Source, file: str, path: str, image: Element) -> Entry:
             source.report("dropped_box", file, f"a {element.tag} of {path}: {error}", "dropped; image held back")
     if marks := sum(child.tag not in (*_WITH_AREA, "tag") for child in image):
         entry.lost_shapes |= not shapes
-        source.report("not_a_box", file, f"{marks} points or lines on {path}", "left out" if shapes else "image held back")
+        source.report(
+            "not_a_box", file, f"{marks} points or lines on {path}", "left out" if shapes else "image held back"
+        )
     entry.class_names = [tag.get("label", "") for tag in image.findall("tag")]
     entry.shapes = None if entry.class_names and not shapes and not entry.lost_shapes else shapes
     return entry

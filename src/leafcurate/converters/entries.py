@@ -73,7 +73,14 @@ def stage_among(fields: Mapping[str, Any]) -> Stage | None:
     for name, value in fields.items():
         if str(value).casefold() in ("true", "1"):
             stated.add(stage_named(name))
-        elif isinstance(value, str) and name.casefold() in ("stage", "phase", "severity", "description", "阶段", "时期"):
+        elif isinstance(value, str) and name.casefold() in (
+            "stage",
+            "phase",
+            "severity",
+            "description",
+            "阶段",
+            "时期",
+        ):
             stated.add(stage_in_prose(value))
     stated.discard(None)
     return stated.pop() if len(stated) == 1 else None

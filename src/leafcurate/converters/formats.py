@@ -7,7 +7,18 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from leafcurate.converters import box_table, class_folders, coco, cvat, labelme, manifest, plantvillage, taiwan, voc, yolo
+from leafcurate.converters import (
+    box_table,
+    class_folders,
+    coco,
+    cvat,
+    labelme,
+    manifest,
+    plantvillage,
+    taiwan,
+    voc,
+    yolo,
+)
 from leafcurate.converters.entries import Entry, Exported
 from leafcurate.converters.source import Source, split_of, stem_of, suffix_of
 from leafcurate.schemas.errors import FileError, UsageError
@@ -35,7 +46,9 @@ FORMATS = {
 
 _ANNOTATION_SUFFIXES = (".json", ".xml", ".csv", ".tsv", ".xlsx", ".txt")
 _UNREAD_PHOTO_SUFFIXES = (".cr2", ".cr3", ".nef", ".arw", ".dng", ".raf", ".orf", ".rw2", ".zip", ".7z", ".rar")
-_PAPERWORK = re.compile(r"readme|licen[cs]e|notes?$|citation|requirements|classes$|(train|val|valid|test)$", re.IGNORECASE)
+_PAPERWORK = re.compile(
+    r"readme|licen[cs]e|notes?$|citation|requirements|classes$|(train|val|valid|test)$", re.IGNORECASE
+)
 _ROBOFLOW_NAME = re.compile(r"(.+)\.rf\.[0-9a-f]{32}")
 
 
@@ -69,7 +82,9 @@ def read_source(source: Source, format_name: str | None = None) -> tuple[list[En
 def _claim(source: Source, entries: dict[str, Entry], entry: Entry) -> bool:
     """Take an entry unless a sound one for the same image is there, so that no box is counted twice."""
     first = entries.get(entry.path)
-    if first is None or (entry.shapes is not None and not entry.lost_shapes and (first.lost_shapes or not first.shapes)):
+    if first is None or (
+        entry.shapes is not None and not entry.lost_shapes and (first.lost_shapes or not first.shapes)
+    ):
         entries[entry.path] = entry
         return True
     if entry.shapes and first.shapes and Counter(s.name for s in entry.shapes) != Counter(s.name for s in first.shapes):

@@ -14,7 +14,9 @@ _TO = {"to", "new", "newlabel", "newname", "target", "targetlabel", "label"}
 
 def read_label_map(path: Path) -> dict[str, str | None]:
     """Each name with its new name, or None to drop it."""
-    pairs = _table_pairs(path) if path.suffix.lower() in TABLE_SUFFIXES else read_yaml(path, dict[str, str | None]).items()
+    pairs = (
+        _table_pairs(path) if path.suffix.lower() in TABLE_SUFFIXES else read_yaml(path, dict[str, str | None]).items()
+    )
     renames: dict[str, str | None] = {}
     targets: dict[str, str] = {}
     for name, target in pairs:

@@ -43,7 +43,9 @@ def read(source: Source) -> list[Entry]:
         documents[file] = document
     if not documents:
         return []
-    pairs = ImageFinder(source).pair_sidecars({file: doc.image_path or "" for file, doc in documents.items()}, embedding)
+    pairs = ImageFinder(source).pair_sidecars(
+        {file: doc.image_path or "" for file, doc in documents.items()}, embedding
+    )
     return [_entry(source, file, image, documents[file]) for file, image in pairs.items()]
 
 
@@ -112,7 +114,7 @@ def _joined(first: Shape, second: Shape) -> Shape:
 def write(root: Path, classes: list[str], images: Sequence[Exported]) -> None:
     for image in images:
         path = root / image.path
-        content = {
+        content: dict[str, Any] = {
             "version": "5.5.0",
             "flags": {},
             "shapes": [shape for group, item in enumerate(image.objects) for shape in _written(item, group)],

@@ -91,7 +91,7 @@ class ImageFinder:
         return _only(
             _narrowed(
                 candidates,
-                *(lambda path, tail=tail: f"/{path}".endswith(f"/{tail}") for tail in tails),  # type: ignore[misc]
+                *(lambda path, tail=tail: f"/{path}".endswith(f"/{tail}") for tail in tails),
                 lambda path: split_of(path) == split,
                 lambda path: _mirror(posixpath.dirname(path)) == _mirror(folder),
                 lambda path: folders_of(path)[:1] == folders_of(file)[:1],

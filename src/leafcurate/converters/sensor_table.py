@@ -11,7 +11,19 @@ from leafcurate.schemas.records import GroupKey, Reading
 from leafcurate.schemas.taxonomy import snake, squash
 
 _ROLES = {
-    "file": ("file", "filename", "image", "imagename", "imagefile", "photo", "photoname", "path", "文件名", "图片", "照片"),
+    "file": (
+        "file",
+        "filename",
+        "image",
+        "imagename",
+        "imagefile",
+        "photo",
+        "photoname",
+        "path",
+        "文件名",
+        "图片",
+        "照片",
+    ),
     "tree": ("tree", "treeid", "treeno", "treenumber", "树", "树号"),
     "plot": ("plot", "plotid", "plotno", "plotnumber", "地块", "小区"),
     "time": ("time", "timestamp", "datetime", "captured", "capturetime", "时间"),
@@ -63,14 +75,18 @@ def read_sensor_table(path: Path) -> SensorTable:
     }
     blank: Column = [(line, "") for line in lines]
     files, dates, clocks = (columns.pop(role, blank) for role in ("file", "date", "time"))
-    times = _times(path, [(line, f"{date} {clock}".strip()) for (line, date), (_, clock) in zip(dates, clocks, strict=True)])
+    times = _times(
+        path, [(line, f"{date} {clock}".strip()) for (line, date), (_, clock) in zip(dates, clocks, strict=True)]
+    )
     numeric = {name: _numbers(path, name, column) for name, column in columns.items() if name not in ("tree", "plot")}
     rows = []
     for index, line in enumerate(lines):
         keys = {name: column[index][1].removesuffix(".0") for name, column in columns.items() if not numeric.get(name)}
         readings = [Reading(name, v) for name, values in numeric.items() if values and (v := values[index]) is not None]
         group_keys = [GroupKey(name, value) for name, value in keys.items() if value]
-        rows.append(SensorRow(line, files[index][1] or None, keys.get("plot") or None, times[index], group_keys, readings))
+        rows.append(
+            SensorRow(line, files[index][1] or None, keys.get("plot") or None, times[index], group_keys, readings)
+        )
     return SensorTable(path.name, rows)
 
 
@@ -120,7 +136,9 @@ def _time(date: re.Match[str] | None, day_first: bool) -> datetime:
     if not date or not clock or 4 not in (len(date[1]), len(date[3])):
         raise ValueError
     first, second, third = map(int, date.groups()[:3])
-    year, month, day = (first, second, third) if first > 31 else (third, second, first) if day_first else (third, first, second)
+    year, month, day = (
+        (first, second, third) if first > 31 else (third, second, first) if day_first else (third, first, second)
+    )
     hour, minute, seconds = (int(part or 0) for part in clock.groups()[:3])
     if clock[4]:
         hour = hour % 12 + (12 if clock[4].lower() == "pm" else 0)

@@ -1,4 +1,4 @@
-"""The Taiwan tomato set: the originals under `Preprocessed data`, and eight copies of each under `data augmentation`."""
+"""The Taiwan tomato set: originals under `Preprocessed data`, and eight copies of each under `data augmentation`."""
 
 import re
 

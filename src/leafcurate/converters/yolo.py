@@ -124,7 +124,7 @@ def _read_labels(
 
 
 def _settle_doubtful_rows(source: Source, entries: list[Entry], doubtful: list[tuple[Entry, int]]) -> None:
-    """A row that may be boxes run together is a polygon only if it does not cross itself and polygons are the custom."""
+    """What may be boxes run together is a polygon only if it does not cross itself and polygons are the custom."""
     polygons = sum(shape.polygon is not None for entry in entries for shape in entry.shapes or [])
     for entry, line in doubtful:
         assert entry.shapes is not None
@@ -148,7 +148,9 @@ def _apply_splits(source: Source, finder: ImageFinder, path: str, config: _Confi
         for place in [stated] if isinstance(stated, str) else stated:
             tail = "/" + re.sub(r"^(\.{1,2}/)+", "", place.replace("\\", "/")).strip("/")
             part_of |= {entry.path: split for entry in entries if f"{tail}/" in f"/{entry.path}"}
-            for listing in (file for file in source.with_suffix(".txt") if tail.endswith(f"/{posixpath.basename(file)}")):
+            for listing in (
+                file for file in source.with_suffix(".txt") if tail.endswith(f"/{posixpath.basename(file)}")
+            ):
                 source.read_files.add(listing)
                 part_of |= {finder.named(listing, row): split for row in read_text(source.root / listing).splitlines()}
     for entry in entries:
@@ -167,7 +169,11 @@ def write(root: Path, classes: list[str], images: Sequence[Exported]) -> None:
             values = boxes.scaled(_outline(item) if as_polygons else _centred(item), 1 / image.width, 1 / image.height)
             rows.append(f"{class_ids[item.label]} {' '.join(f'{value:.7f}' for value in values)}\n")
         (root / "labels" / image.split / f"{stem_of(image.path)}.txt").write_text("".join(rows), newline="\n")
-    config = {**{split: f"images/{split}" for split in SPLITS}, "nc": len(classes), "names": dict(enumerate(classes))}
+    config: dict[str, object] = {
+        **{split: f"images/{split}" for split in SPLITS},
+        "nc": len(classes),
+        "names": dict(enumerate(classes)),
+    }
     (root / "data.yaml").write_text(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), encoding="utf-8")
 
 

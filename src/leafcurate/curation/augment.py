@@ -37,7 +37,9 @@ def augment(store: Store, name_or_file: str | Path, seed: int | None) -> Summary
             summary.notes = ["val and test stay as they are", f"Before and after, with boxes: {store.root / SHEET}"]
         else:
             (store.root / SHEET).unlink(missing_ok=True)
-        changed = store.commit(contents, f"augment --recipe {recipe.name} --seed {recipe.seed}" if recipe else "augment --recipe none")
+        changed = store.commit(
+            contents, f"augment --recipe {recipe.name} --seed {recipe.seed}" if recipe else "augment --recipe none"
+        )
     done = f"Saved recipe {recipe.name} in" if recipe else "Removed the recipe of"
     summary.title = f"{done} {store.root} (revision {contents.revision})" if changed else f"{store.root} is unchanged"
     summary.next_command += ["--fold", "1"] if folds else []

@@ -70,7 +70,9 @@ class _Search:
     def __init__(self, counts: Array, targets: Array, parts: Array, free: Array, ties: list[Tie]) -> None:
         self.counts, self.parts, self.free = counts, parts, free
         self.sizes = np.einsum("gf,gf->g", counts, counts)
-        self.errors = np.array([counts[parts == part].sum(axis=0, dtype=float) for part in range(len(targets))]) - targets
+        self.errors = (
+            np.array([counts[parts == part].sum(axis=0, dtype=float) for part in range(len(targets))]) - targets
+        )
         self.open_parts = np.flatnonzero(targets.any(axis=1))
         self.neighbours: dict[int, list[tuple[int, float]]] = {}
         self.pull = np.zeros((len(counts), len(targets)))  # what each group's ties into each part are worth
@@ -119,12 +121,12 @@ class _Search:
         return moved
 
     def _swap(self, costs: Array, rng: np.random.Generator) -> bool:
-        for one, other in combinations(self.open_parts, 2):
+        for one, other in combinations(self.open_parts.tolist(), 2):
             ours, theirs = (self._sample(costs, a, b, rng) for a, b in pairwise((one, other, one)))
             if not (len(ours) and len(theirs)):
                 continue
             joint = costs[ours, other][:, None] + costs[theirs, one] - 4 * self.counts[ours] @ self.counts[theirs].T
-            row, column = np.unravel_index(joint.argmin(), joint.shape)
+            row, column = divmod(int(joint.argmin()), len(theirs))
             if joint[row, column] < _NO_GAIN:
                 if self._move(ours[row], other) + self._move(theirs[column], one) < _NO_GAIN:
                     return True

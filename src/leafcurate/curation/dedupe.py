@@ -94,7 +94,10 @@ def _summarise(store: Store, contents: Contents, notes: list[str], changed: bool
     notes += finding_notes([finding for finding in contents.findings if finding.kind == "label_conflict"])
     return Summary(
         title=f"Deduplicated {store.root} (revision {contents.revision})" if changed else f"{store.root} is unchanged",
-        table={name: {column: row[column] for column in ("images", "kept", "duplicate", "grouped")} for name, row in rows.items()},
+        table={
+            name: {column: row[column] for column in ("images", "kept", "duplicate", "grouped")}
+            for name, row in rows.items()
+        },
         notes=notes,
         next_command=["curate", "split", str(store.root)],
     )

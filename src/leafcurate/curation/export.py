@@ -34,7 +34,13 @@ def check_format(format_name: str) -> None:
 
 
 def export(
-    store: Store, out: Path, format_name: str, fold: int | None, stage_classes: bool, max_side: int | None, workers: int | None
+    store: Store,
+    out: Path,
+    format_name: str,
+    fold: int | None,
+    stage_classes: bool,
+    max_side: int | None,
+    workers: int | None,
 ) -> Summary:
     check_format(format_name)
     if max_side is not None and max_side < _LEAST_MAX_SIDE:
@@ -50,13 +56,25 @@ def export(
         written = map_shards(work, _orders(contents, parts, origins), "Writing images", workers)
         donors.unlink()
         images = [_described(contents, image, origins[image.id]) for image in written]
-        named = [replace(image, objects=list(map(_with_stage, image.objects))) for image in images] if stage_classes else images
+        named = (
+            [replace(image, objects=list(map(_with_stage, image.objects))) for image in images]
+            if stage_classes
+            else images
+        )
         classes = sorted({item.label for image in named for item in image.objects})
         write = FORMATS[format_name].write
         assert write
         write(staging, classes, named)
-        manifest = Manifest(format=format_name, revision=contents.revision, fold=fold, stage_classes=stage_classes,
-                            recipe=contents.settings.recipe, classes=classes, files=files_in(staging), images=images)  # fmt: skip
+        manifest = Manifest(
+            format=format_name,
+            revision=contents.revision,
+            fold=fold,
+            stage_classes=stage_classes,
+            recipe=contents.settings.recipe,
+            classes=classes,
+            files=files_in(staging),
+            images=images,
+        )
         write_json(staging / MANIFEST, manifest)
     return _summarise(store, contents, out, manifest)
 
@@ -107,7 +125,9 @@ def _with_stage(item: Object) -> Object:
 def _summarise(store: Store, contents: Contents, out: Path, manifest: Manifest) -> Summary:
     rows = {split: Counter[str]() for split in SPLITS}
     for image in manifest.images:
-        rows[image.split].update(images=1, augmented=int(bool(image.parents)), boxes=len(image.objects), empty=int(not image.objects))
+        rows[image.split].update(
+            images=1, augmented=int(bool(image.parents)), boxes=len(image.objects), empty=int(not image.objects)
+        )
     left_out = Counter(image.status for image in contents.images.values() if image.status != "kept")
     notes = [f"{len(manifest.classes)} classes"]
     notes += ["Left out: " + ", ".join(f"{count} {status}" for status, count in left_out.items())] if left_out else []
@@ -116,7 +136,10 @@ def _summarise(store: Store, contents: Contents, out: Path, manifest: Manifest) 
         notes.append(f"The dataset has no split, so every image is in train: `curate split {store.root}` makes one")
     return Summary(
         title=f"Exported {out} as {manifest.format} (from revision {contents.revision})",
-        table={split: {column: row[column] for column in ("images", "augmented", "empty", "boxes")} for split, row in rows.items()},
+        table={
+            split: {column: row[column] for column in ("images", "augmented", "empty", "boxes")}
+            for split, row in rows.items()
+        },
         notes=notes,
         next_command=["curate", "train", str(out), "--model", "bsmamba", "--out", "RUN"],
     )

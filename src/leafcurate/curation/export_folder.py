@@ -51,7 +51,9 @@ def files_in(folder: Path) -> list[str]:
 def _earlier_files(out: Path) -> list[str]:
     if (out / MANIFEST).is_file():
         return read_json(out / MANIFEST, _Listing).files
-    if out.is_file() or (out.exists() and any(not path.name.startswith((_STAGING, ".DS_Store")) for path in out.iterdir())):
+    if out.is_file() or (
+        out.exists() and any(not path.name.startswith((_STAGING, ".DS_Store")) for path in out.iterdir())
+    ):
         raise FileError(out, "exists and is not an export: choose a new or empty folder")
     return []
 
@@ -69,7 +71,8 @@ def _swap(out: Path, staging: Path, earlier: list[str]) -> None:
     for file in sorted(earlier, key=_opens_export, reverse=True):
         if (out / file).parent in folders:
             (out / file).unlink(missing_ok=True)
-    for folder in sorted({above for folder in folders for above in (folder, folder.parent) if out in above.parents}, reverse=True):
+    emptied = {above for folder in folders for above in (folder, folder.parent) if out in above.parents}
+    for folder in sorted(emptied, reverse=True):
         with suppress(OSError):  # it holds someone else's files
             folder.rmdir()
     (staging / MANIFEST).replace(out / MANIFEST)

@@ -85,7 +85,12 @@ def _write_original(root: Path, order: Order, decoded: _Decoded, max_side: int |
         path = f"{order.stem}.jpg"
         (root / path).write_bytes(encode_jpeg(decoded.pixels(max_side)))
     scale = size[0] / example.size[0], size[1] / example.size[1]
-    return Written(example.id, path, size, [_scaled(item, *scale) for item in example.objects] if size != example.size else example.objects)
+    return Written(
+        example.id,
+        path,
+        size,
+        [_scaled(item, *scale) for item in example.objects] if size != example.size else example.objects,
+    )
 
 
 def _scaled(item: Object, x: float, y: float) -> Object:

@@ -63,7 +63,9 @@ def _take_in(source_root: Path, dataset_root: Path, incoming: Path, request: Req
     if not stored:
         (incoming / name).write_bytes(data)
     width, height = photo.size
-    image = Image(id=image_id, file=image_file(name), width=width, height=height, plain=photo.plain, captured=photo.captured)
+    image = Image(
+        id=image_id, file=image_file(name), width=width, height=height, plain=photo.plain, captured=photo.captured
+    )
     return Intake(image, photo.orientation, leaf)
 
 

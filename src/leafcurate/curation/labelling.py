@@ -70,7 +70,9 @@ class Labeller:
             hints = [f"nearest: {', '.join(nearest)}"] if (nearest := self._taxonomy.nearest(label)) else []
             hints += ["--crop names its crop"] if label.startswith(f"{UNKNOWN_CROP}/") else []
             action = f"kept as {label}" + (f" ({'; '.join(hints)})" if hints else "")
-            self._source.report("unknown_label", path, f"'{name}' ({self._uses[label]} uses) is not in the taxonomy", action)
+            self._source.report(
+                "unknown_label", path, f"'{name}' ({self._uses[label]} uses) is not in the taxonomy", action
+            )
 
     def _crop_of(self, entry: Entry) -> str | None:
         if self._rules.crop:

@@ -112,7 +112,7 @@ def _stray_share(leaflike: Array, mask: Array) -> float:
 
 
 def _clutter(rgb: Pixels, inside: Array) -> float:
-    """How much the background's brightness varies between neighbouring patches; a smooth gradient counts for nothing."""
+    """How much the background's brightness varies from patch to patch. A smooth gradient counts for nothing."""
     height, width = inside.shape
     grey = cv2.resize(cv2.blur(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), (5, 5)), (width, height))
     detail = cv2.absdiff(grey, cv2.blur(grey, (5, 5)))[cv2.dilate(inside.astype(np.uint8), _SPECK, iterations=2) == 0]

@@ -95,11 +95,15 @@ class _Merge:
         origins = make_origins(source, entries, intakes, labeller)
         self._stop_if_strict(source.findings)
         _check_readable(source, intakes)
-        for row in (*origins, *source.findings):
-            row.source = name
+        for origin in origins:
+            origin.source = name
+        for finding in source.findings:
+            finding.source = name
         for intake in intakes:
             self.contents.images.setdefault(intake.image.id, intake.image)
-        self.contents.findings = [finding for finding in self.contents.findings if finding.source != name] + source.findings
+        self.contents.findings = [
+            finding for finding in self.contents.findings if finding.source != name
+        ] + source.findings
         facts = [f"read as {' and '.join(formats)}", *self._replace_origins(name, origins)]
         if labeller.assumed_crop:
             facts.append(f"names without a crop taken as {labeller.assumed_crop} (--crop overrides)")
@@ -125,7 +129,9 @@ class _Merge:
                 break
             earlier = [o for o in self.contents.origins if o.source == name and o.excluded != REPLACED]
             same = sum(origin.image in images for origin in earlier)
-            other = sum(o.path in now and o.image not in images and self.contents.images[o.image].readable for o in earlier)
+            other = sum(
+                o.path in now and o.image not in images and self.contents.images[o.image].readable for o in earlier
+            )
             if name not in self.names and same and same >= other:
                 break
         return name
@@ -148,7 +154,9 @@ class _Merge:
                 changes["replaced" if origin.path in paths else "gone from the source but kept"] += 1
                 origin.excluded = REPLACED if origin.path in paths else origin.excluded
             leftovers.append(origin)
-        self.contents.origins = [origin for origin in self.contents.origins if origin.source != name] + origins + leftovers
+        self.contents.origins = (
+            [origin for origin in self.contents.origins if origin.source != name] + origins + leftovers
+        )
         return [", ".join(f"{n} {change}" for change, n in changes.items()) or "unchanged"] if merged_before else []
 
     def _stop_if_strict(self, findings: list[Finding]) -> None:

@@ -44,7 +44,9 @@ def summarise(root: Path, contents: Contents, names: list[str], notes: list[str]
 
 
 def waiting_notes(images: list[Image]) -> list[str]:
-    waiting = Counter(_WHY_WAITING[image.annotation] for image in images if image.status == "kept" and not image.trainable)
+    waiting = Counter(
+        _WHY_WAITING[image.annotation] for image in images if image.status == "kept" and not image.trainable
+    )
     why = ", ".join(f"{count} {reason}" for reason, count in waiting.items())
     return [f"{waiting.total()} kept images wait for review and are not exported: {why}"] if waiting else []
 

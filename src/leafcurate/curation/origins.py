@@ -19,7 +19,9 @@ _SAME_BOX_PIXELS = 1.01  # VOC rounds to whole pixels
 
 
 def make_origins(source: Source, entries: list[Entry], intakes: list[Intake], labeller: Labeller) -> list[Origin]:
-    readable = {entry.path: intake.image.id for entry, intake in zip(entries, intakes, strict=True) if intake.image.readable}
+    readable = {
+        entry.path: intake.image.id for entry, intake in zip(entries, intakes, strict=True) if intake.image.readable
+    }
     origins, removals = [], []
     for entry, intake in zip(entries, intakes, strict=True):
         image = intake.image
@@ -60,7 +62,13 @@ def _add_drawn(origin: Origin, entry: Entry, intake: Intake, labeller: Labeller,
         if not label.wanted:
             removed.append(item)
         elif wanted.setdefault((item.label, *(round(value, 3) for value in item.box)), item) is not item:
-            source.report("repeated_box", entry.annotation_file, f"one '{item.label}' box is stated twice", "kept once", shape.line)
+            source.report(
+                "repeated_box",
+                entry.annotation_file,
+                f"one '{item.label}' box is stated twice",
+                "kept once",
+                shape.line,
+            )
     origin.objects = list(wanted.values())
     origin.annotation = "incomplete" if not complete else "boxed" if shapes else "empty"
     if removed and not wanted:
@@ -115,4 +123,6 @@ def _hold_back_unsafe_removals(source: Source, origins: list[Origin], removals: 
     for origin, item in removals:
         if item.label in kept and origin.annotation == "boxed":
             origin.annotation = "incomplete"
-            source.report("removed_box", origin.path, f"a removed {item.label} box may be of a kept class", "image held back")
+            source.report(
+                "removed_box", origin.path, f"a removed {item.label} box may be of a kept class", "image held back"
+            )

@@ -12,8 +12,13 @@ from leafcurate.schemas.errors import FileError
 
 Record = TypeVar("Record", bound=Struct)
 
-_SCALARS = {inspect.StrType: pl.String, inspect.LiteralType: pl.String, inspect.IntType: pl.Int64,
-            inspect.FloatType: pl.Float64, inspect.BoolType: pl.Boolean}  # fmt: skip
+_SCALARS: dict[type, Any] = {
+    inspect.StrType: pl.String,
+    inspect.LiteralType: pl.String,
+    inspect.IntType: pl.Int64,
+    inspect.FloatType: pl.Float64,
+    inspect.BoolType: pl.Boolean,
+}
 
 
 def _column_type(field: Any) -> Any:

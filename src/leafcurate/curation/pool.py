@@ -32,9 +32,9 @@ def map_shards(
     return results
 
 
-def progress_bar() -> Progress:
+def progress_bar(*, counted: bool = True) -> Progress:
     console = Console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    columns = (*Progress.get_default_columns(), *([MofNCompleteColumn()] if counted else []))
     return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
 
 

@@ -58,7 +58,9 @@ def _take_best_origin(image: Image, origins: list[Origin]) -> None:
     image.annotation, image.objects = best.annotation, best.objects
 
 
-def _mark_duplicates(contents: Contents, origins: dict[str, list[Origin]]) -> dict[str, list[tuple[Image, Matrix | None]]]:
+def _mark_duplicates(
+    contents: Contents, origins: dict[str, list[Origin]]
+) -> dict[str, list[tuple[Image, Matrix | None]]]:
     """Each original's copies, with the move from the copy's unit square to the original's where that is known."""
     images = contents.images
     links: dict[str, dict[str, Matrix | None]] = defaultdict(dict)
@@ -79,7 +81,15 @@ def _mark_duplicates(contents: Contents, origins: dict[str, list[Origin]]) -> di
         image = images[image_id]
         published_test = keep_test and any(origin.split == "test" for origin in origins[image_id])
         area = image.size[0] * image.size[1]
-        return published_test, _trust(image), image_id not in declared, fullness[image_id], area, _richness(image.objects), image_id
+        return (
+            published_test,
+            _trust(image),
+            image_id not in declared,
+            fullness[image_id],
+            area,
+            _richness(image.objects),
+            image_id,
+        )
 
     # An image is a duplicate only of an original that it matches itself, so a chain's ends stay apart.
     rank = {image_id: place for place, image_id in enumerate(sorted(links, key=merit, reverse=True))}
@@ -99,20 +109,24 @@ def _mark_duplicates(contents: Contents, origins: dict[str, list[Origin]]) -> di
 def _reconcile(
     contents: Contents, image: Image, origins: dict[str, list[Origin]], copies: list[tuple[Image, Matrix | None]]
 ) -> None:
-    """Hold the image back if its copies disagree on the class; otherwise take a copy's annotations if they are richer."""
+    """Hold the image back if its copies disagree on the class, or else take a copy's annotations if richer."""
     statements = [
         (origin, _moved(origin.objects, version, image, move))
         for version, move in [(image, np.eye(3)), *copies]
         for origin in origins[version.id]
         if origin.excluded in (None, UNSELECTED) and origin.labels
     ]
-    statements.sort(key=lambda statement: (-len(statement[0].labels), statement[0].image != image.id, statement[0].place))
+    statements.sort(
+        key=lambda statement: (-len(statement[0].labels), statement[0].image != image.id, statement[0].place)
+    )
     for origin, objects in statements[1:]:
         widest, widest_objects = statements[0]
         if not origin.labels <= widest.labels or _name_one_box_differently(objects, widest_objects):
             image.annotation = "conflict"
             cause = f"is {_listed(origin)} here, but {_listed(widest)} in its copy {widest.place}"
-            contents.findings.append(Finding("label_conflict", origin.source, origin.path, cause, "held back for review"))
+            contents.findings.append(
+                Finding("label_conflict", origin.source, origin.path, cause, "held back for review")
+            )
     for copy, move in copies:
         richer = _trust(copy) >= _trust(image) and _richness(copy.objects) > _richness(image.objects)
         if richer and image.annotation != "conflict" and copy.annotation == "boxed" and _same_view(move):

@@ -38,7 +38,9 @@ def split(
         notes = []
         if fresh or plan != contents.settings.split:
             if contents.settings.split:
-                notes.append("This replaces the earlier split: do not score older models on it. `curate undo` restores it")
+                notes.append(
+                    "This replaces the earlier split: do not score older models on it. `curate undo` restores it"
+                )
             for image in contents.images.values():
                 image.split = image.fold = image.val_fold = None
         contents.settings.split = plan
@@ -49,7 +51,9 @@ def split(
 
 
 def describe(plan: SplitPlan) -> str:
-    words = [f"--folds {plan.folds}" if plan.folds else "--ratios " + ":".join(f"{10 * r:.4g}" for r in plan.ratios or ())]
+    words = [
+        f"--folds {plan.folds}" if plan.folds else "--ratios " + ":".join(f"{10 * r:.4g}" for r in plan.ratios or ())
+    ]
     words += [f"--seed {plan.seed}", *(f"--group-by {field}" for field in plan.group_by)]
     return " ".join([*words, "--keep-test"] if plan.keep_test else words)
 
@@ -111,7 +115,9 @@ def _assign_folds(contents: Contents, groups: Groups, folds: int, seed: int) -> 
 def _deal(contents: Contents, groups: Groups, shares: Sequence[float], placed: list[int], seed: int) -> list[int]:
     if FREE not in placed:
         return placed
-    source_of = {origin.image: origin.source for origin in sorted(contents.origins, key=lambda o: o.source, reverse=True)}
+    source_of = {
+        origin.image: origin.source for origin in sorted(contents.origins, key=lambda o: o.source, reverse=True)
+    }
     tally = Counter[tuple[int, tuple[str, str]]]()
     for row, members in enumerate(groups):
         for image in members:
@@ -142,9 +148,16 @@ def _summarise(store: Store, contents: Contents, plan: SplitPlan, notes: list[st
     totals, images = sum(boxes.values(), Counter()), sum(map(len, parts.values()))
     if rare := sorted(label for label in totals if not all(counts[label] for counts in boxes.values())):
         notes.append(f"Too few independent photos to stand in every part: {', '.join(rare)}")
-    gaps = [(abs(boxes[n][label] / total - shares[n]), label) for label, total in totals.items() if total >= 50 for n in parts]
+    gaps = [
+        (abs(boxes[n][label] / total - shares[n]), label)
+        for label, total in totals.items()
+        if total >= 50
+        for n in parts
+    ]
     if gaps and not plan.keep_test:
-        notes.append(f"Furthest from its share, of the classes with 50 boxes: {max(gaps)[1]}, by {100 * max(gaps)[0]:.1f} points")
+        notes.append(
+            f"Furthest from its share, of the classes with 50 boxes: {max(gaps)[1]}, by {100 * max(gaps)[0]:.1f} points"
+        )
     if waiting := sum(image.status == "kept" and not image.trainable for image in contents.images.values()):
         notes.append(f"{waiting} images that wait for review have a part too, but are not counted above")
     return Summary(

@@ -78,7 +78,7 @@ class Store:
         if pointer.format_version > FORMAT_VERSION:
             raise FileError(
                 self.root,
-                f"has format version {pointer.format_version}, and this leafcurate reads up to {FORMAT_VERSION}: upgrade it",
+                f"has format version {pointer.format_version}; this leafcurate reads up to {FORMAT_VERSION}: upgrade",
             )
         return self.revision(pointer.revision)
 
@@ -139,7 +139,9 @@ class Store:
         head = self.head()
         if (tables, contents.settings) == (head.tables, head.settings):
             return False
-        contents.revision = self._append(Revision(tables=tables, settings=contents.settings, undoes_to=head.number), command)
+        contents.revision = self._append(
+            Revision(tables=tables, settings=contents.settings, undoes_to=head.number), command
+        )
         return True
 
     def undo(self) -> Revision:

@@ -24,7 +24,9 @@ def ties_between(contents: Contents, numbers: Mapping[str, int]) -> list[tuple[i
             shots[origin.series].add((origin.shot, group))
         if image.captured:
             times.add((datetime.fromisoformat(image.captured).replace(tzinfo=UTC).timestamp(), group))
-    return sorted([*_neighbours(shots.values(), 1, _SHOTS_APART), *_neighbours([times], _BURST_SECONDS, _SECONDS_APART)])
+    return sorted(
+        [*_neighbours(shots.values(), 1, _SHOTS_APART), *_neighbours([times], _BURST_SECONDS, _SECONDS_APART)]
+    )
 
 
 def _neighbours(

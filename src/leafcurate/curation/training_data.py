@@ -35,7 +35,7 @@ class TrainingData(Struct, kw_only=True):
 
 
 @contextmanager
-def open_training_data(data: Path, fold: int | None, scratch: Path, workers: int | None) -> Iterator[TrainingData]:
+def open_training_data(data: Path, fold: int | None, scratch: Path) -> Iterator[TrainingData]:
     """Anything but a dataset is first merged into a scratch one, so it gets every check and is itself only read."""
     if is_dataset(data):
         store = Store(data)
@@ -44,16 +44,18 @@ def open_training_data(data: Path, fold: int | None, scratch: Path, workers: int
             raise CurateError(f"{data} has no split: run `curate split {data}` first")
         parts, saved = parts_of(store, contents, fold), contents.settings.recipe
         recipe = recipe_from_dict(saved) if saved else None
-        yield _checked(data, TrainingData(parts=parts, classes=labels_of(parts), recipe=recipe, revision=contents.revision))
+        yield _checked(
+            data, TrainingData(parts=parts, classes=labels_of(parts), recipe=recipe, revision=contents.revision)
+        )
         return
     if fold is not None:
         raise UsageError("--fold is for a dataset; an export holds one fold already")
     with TemporaryDirectory(prefix=".data-", dir=scratch) as folder:
         store = Store(Path(folder))
-        merge(store, [data], MergeOptions(workers=workers))
+        merge(store, [data.parent if data.suffix in (".yaml", ".yml") else data], MergeOptions())
         with store.locked():
             contents = store.read()
-            find_matches(store, contents, workers)
+            find_matches(store, contents, workers=None)
         yield _checked(data, _from_source(store, contents))
 
 
@@ -65,7 +67,9 @@ def _checked(data: Path, training: TrainingData) -> TrainingData:
 
 
 def _from_source(store: Store, contents: Contents) -> TrainingData:
-    notes = waiting_notes(list(contents.images.values())) + finding_notes([f for f in contents.findings if f.kind in FAULTS])
+    notes = waiting_notes(list(contents.images.values())) + finding_notes(
+        [f for f in contents.findings if f.kind in FAULTS]
+    )
     origins, root = contents.origins_by_image(), store.root.resolve()
     usable = [image for _, image in sorted(contents.images.items()) if _is_usable(contents, image)]
     published: dict[str, set[Split]] = {image.id: {o.split or "train" for o in origins[image.id]} for image in usable}
@@ -73,7 +77,9 @@ def _from_source(store: Store, contents: Contents) -> TrainingData:
     parts: Parts = {split: [] for split in SPLITS}
     if fit_check:
         notes.append("val is the training set, so these scores show only that the model can learn")
-        parts["train"] = parts["val"] = [example_of(root, i, origins[i.id]) for i in usable if "train" in published[i.id]]
+        parts["train"] = parts["val"] = [
+            example_of(root, i, origins[i.id]) for i in usable if "train" in published[i.id]
+        ]
         return TrainingData(parts=parts, classes=labels_of(parts), fit_check=True, notes=notes)
     notes += _place(contents, usable, published)
     for image in usable:
@@ -83,7 +89,9 @@ def _from_source(store: Store, contents: Contents) -> TrainingData:
     copies = [
         example_of(root, image, origins[image.id])
         for image in contents.images.values()
-        if image.reason == AUGMENTED and image.annotation in ("boxed", "empty") and in_train.issuperset(origins[image.id][0].parents)
+        if image.reason == AUGMENTED
+        and image.annotation in ("boxed", "empty")
+        and in_train.issuperset(origins[image.id][0].parents)
     ]
     parts["train"] += copies
     return TrainingData(parts=parts, classes=labels_of(parts), augmented=bool(copies), notes=notes)
@@ -97,7 +105,9 @@ def _is_usable(contents: Contents, image: Image) -> bool:
 def _validates_on_train(contents: Contents, published: dict[str, set[Split]]) -> bool:
     if any(finding.kind == "val_is_train" for finding in contents.findings):
         return True
-    train, val = ({contents.images[i].group for i, splits in published.items() if split in splits} for split in SPLITS[:2])
+    train, val = (
+        {contents.images[i].group for i, splits in published.items() if split in splits} for split in SPLITS[:2]
+    )
     return bool(train) and train == val
 
 

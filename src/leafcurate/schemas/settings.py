@@ -50,7 +50,11 @@ def parse_ratios(ratios: str | Sequence[float]) -> tuple[float, float, float]:
 
 
 def split_plan(
-    ratios: str | Sequence[float] | None, folds: int | None, seed: int | None, group_by: Sequence[str], keep_test: bool,
+    ratios: str | Sequence[float] | None,
+    folds: int | None,
+    seed: int | None,
+    group_by: Sequence[str],
+    keep_test: bool,
     earlier: SplitPlan | None,
 ) -> SplitPlan:
     """What is not stated stays as it was in the earlier plan."""

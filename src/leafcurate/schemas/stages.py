@@ -21,7 +21,9 @@ _ENDS = r"(?:(?![a-z])|(?<![a-z]))"
 _ALONE = re.compile(rf"{_GAP}{_PHRASE}{_GAP}")
 _TRAILING = re.compile(rf"(?P<rest>.*?[^\W_]){_GAP}{_STARTS}{_PHRASE}{_GAP}")
 _LEADING = re.compile(rf"{_GAP}{_PHRASE}{_ENDS}{_GAP}(?P<rest>[^\W_].*)")
-_IN_PROSE = re.compile(rf"{_STARTS}(?:{_NOUN}{_GAP}({_ANY_WORD})|({_ANY_WORD}){_GAP}{_NOUN}|([早初前中晚后末]期)){_ENDS}")
+_IN_PROSE = re.compile(
+    rf"{_STARTS}(?:{_NOUN}{_GAP}({_ANY_WORD})|({_ANY_WORD}){_GAP}{_NOUN}|([早初前中晚后末]期)){_ENDS}"
+)
 _MAX_NAME = 200
 
 

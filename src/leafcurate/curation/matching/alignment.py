@@ -44,7 +44,9 @@ def _fit_keypoints(first: Any, second: Any, mirrored: int) -> tuple[int, Array] 
     starts = first["points"][good].astype(np.float32) * mirror.diagonal()[:2]
     ends = second["points"][nearest[good]].astype(np.float32)
     # A loose similarity is found in few tries; it admits a stretch, which the affine fit then measures.
-    similarity, agreeing = cv2.estimateAffinePartial2D(starts, ends, ransacReprojThreshold=8, maxIters=60, refineIters=0)
+    similarity, agreeing = cv2.estimateAffinePartial2D(
+        starts, ends, ransacReprojThreshold=8, maxIters=60, refineIters=0
+    )
     if similarity is None or agreeing.sum() < _LEAST_INLIERS:
         return None
     affine, inliers = cv2.estimateAffine2D(starts, ends, ransacReprojThreshold=2.5, maxIters=300, refineIters=3)
@@ -59,11 +61,13 @@ def _signs(descriptors: Array) -> Array:
 
 def _plausible(move: Array) -> bool:
     most, least = np.linalg.svd(move[:2, :2], compute_uv=False)
-    return bool(1 / _MOST_SCALE < least and most < _MOST_SCALE)
+    return bool(least > 1 / _MOST_SCALE and most < _MOST_SCALE)
 
 
 def warp_onto_first(second: Array, move: Array, shape: tuple[int, ...], border: int = cv2.BORDER_REPLICATE) -> Array:
-    return cv2.warpAffine(second, move[:2], shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderMode=border)
+    return cv2.warpAffine(
+        second, move[:2], shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderMode=border
+    )
 
 
 def refined(first: Pixels, warped: Pixels, move: Array, centres: Array) -> Array:
@@ -76,7 +80,9 @@ def refined(first: Pixels, warped: Pixels, move: Array, centres: Array) -> Array
     good = tracked.ravel() > 0
     if good.sum() < _LEAST_INLIERS:
         return move
-    correction, _ = cv2.estimateAffine2D(centres[good], ends[good], ransacReprojThreshold=0.6, maxIters=100, refineIters=3)
+    correction, _ = cv2.estimateAffine2D(
+        centres[good], ends[good], ransacReprojThreshold=0.6, maxIters=100, refineIters=3
+    )
     if correction is None or np.abs(correction[:, :2] - np.eye(2)).max() > 0.25:
         return move
     return move @ np.vstack([correction, (0, 0, 1)])

@@ -34,7 +34,7 @@ def thumbnail(path: Path) -> Pixels:
     photo = Photo.open(path)
     scale = THUMBNAIL_SIDE / math.sqrt(photo.size[0] * photo.size[1])
     size = [min(max(round(side * scale), THUMBNAIL_SIDE // 4), THUMBNAIL_SIDE * 4) for side in photo.size]
-    grey = photo.grey(max(size))
+    grey: Array = photo.grey(max(size))
     if grey.shape[1] > size[0]:
         grey = cv2.GaussianBlur(grey, (0, 0), 0.4 * grey.shape[1] / size[0])
     return np.asarray(cv2.resize(grey, size), np.uint8)
@@ -76,7 +76,7 @@ def _add_keypoints(row: Any, grey: Pixels, orb: cv2.ORB) -> None:
         return
     keypoints = keypoints[:KEYPOINTS]
     count = row["count"] = len(keypoints)
-    points, angles = cv2.KeyPoint.convert(keypoints), np.array([keypoint.angle for keypoint in keypoints])
+    points, angles = np.array(cv2.KeyPoint.convert(keypoints)), np.array([keypoint.angle for keypoint in keypoints])
     row["points"][:count], row["angles"][:count] = points, (angles * 256 / 360).astype(int) % 256
     row["descriptors"][0, :count] = descriptors[:count]
     for index, (keypoint, (x, y)) in enumerate(zip(keypoints, points.tolist(), strict=True)):

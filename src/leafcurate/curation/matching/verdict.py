@@ -37,7 +37,9 @@ def _judge(pair: Pair, load: Callable[[str], Pixels]) -> Match | None:
     for proposed in proposed_moves(*prints):
         # Compare in the frame of the image that has the less detail.
         first, second = (0, 1) if abs(np.linalg.det(proposed)) >= 1 else (1, 0)
-        aligned = _align(load(pair.files[first]), load(pair.files[second]), np.linalg.inv(proposed) if first else proposed)
+        aligned = _align(
+            load(pair.files[first]), load(pair.files[second]), np.linalg.inv(proposed) if first else proposed
+        )
         if not aligned or not (kind := _grade(aligned[0])):
             continue
         laid, move = aligned

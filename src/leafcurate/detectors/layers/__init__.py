@@ -1,0 +1,1 @@
+"""Network blocks, one a file."""

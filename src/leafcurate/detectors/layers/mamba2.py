@@ -1,0 +1,43 @@
+"""The Mamba2 block (Dao and Gu 2024, section 7)."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from leafcurate.detectors.layers.ssd import ssd_scan
+
+
+class Mamba2(nn.Module):
+    """A forward scan over (batch, length, width), with one scalar decay a head and input-dependent B, C and step."""
+
+    def __init__(
+        self, width: int, state_size: int = 32, head_size: int = 64, expansion: int = 2, kernel: int = 4
+    ) -> None:
+        super().__init__()
+        inner = expansion * width
+        self.heads = max(inner // head_size, 1)
+        self.scanned_sizes = [inner, state_size, state_size]
+        scanned = sum(self.scanned_sizes)
+        self.projected_sizes = [inner, scanned, self.heads]
+        self.project_in = nn.Linear(width, sum(self.projected_sizes), bias=False)
+        self.conv = nn.Conv2d(scanned, scanned, (1, kernel), groups=scanned)  # 2-D, for its fast channels-last kernels
+        step = torch.empty(self.heads).uniform_(math.log(1e-3), math.log(1e-1)).exp()
+        self.step_bias = nn.Parameter(step.expm1().log())  # softplus gives the step back
+        self.a_log = nn.Parameter(torch.empty(self.heads).uniform_(1, 16).log())
+        self.skip = nn.Parameter(torch.ones(self.heads))
+        self.norm = nn.RMSNorm(inner, eps=1e-5)
+        self.project_out = nn.Linear(inner, width, bias=False)
+
+    def forward(self, sequence: Tensor) -> Tensor:
+        gate, scanned, step = self.project_in(sequence).split(self.projected_sizes, dim=-1)
+        causal = F.pad(scanned, (0, 0, self.conv.kernel_size[1] - 1, 0))[:, None].permute(0, 3, 1, 2)
+        x, b, c = F.silu(self.conv(causal)).permute(0, 2, 3, 1)[:, 0].split(self.scanned_sizes, dim=-1)
+        x = x.unflatten(-1, (self.heads, -1))
+        step = F.softplus(step + self.step_bias)
+        y = (
+            ssd_scan(x * step.to(x.dtype)[..., None], -self.a_log.exp() * step, b, c)
+            + x * self.skip.to(x.dtype)[:, None]
+        )
+        return self.project_out(self.norm((y.flatten(2) * F.silu(gate)).to(self.norm.weight.dtype)))

@@ -1,0 +1,15 @@
+"""SimAM (Yang et al. 2021; YOLO-BSMamba paper, equations 8 to 11)."""
+
+from torch import Tensor, nn
+
+_REGULARISER = 1e-4
+
+
+class SimAM(nn.Module):
+    """Weights each value by how far it stands out in its channel. It has no parameters."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        others = max(x.shape[2] * x.shape[3] - 1, 1)
+        deviation = (x - x.mean(dim=(2, 3), keepdim=True)).square()
+        variance = deviation.sum(dim=(2, 3), keepdim=True) / others
+        return x * (deviation * (0.25 / (variance + _REGULARISER)) + 0.5).sigmoid()
