@@ -118,7 +118,7 @@ def _read_labels(
         for shape in shapes:
             shape.line = line
         entry.shapes += shapes
-        if shapes[0].polygon and may_be_boxes_run_together(fields):
+        if shapes[0].polygon and may_be_boxes_run_together(fields, names):
             doubtful.append((entry, line))
     return entry
 
@@ -131,7 +131,7 @@ def _settle_doubtful_rows(source: Source, entries: list[Entry], doubtful: list[t
         shape = next(shape for shape in entry.shapes if shape.line == line)
         ring = (shape.polygon or [[]])[0]
         simple = shapely.LinearRing(list(zip(ring[0::2], ring[1::2], strict=True))).is_simple
-        if not (simple and (polygons > len(doubtful) or len(entry.shapes) > 1)):
+        if not (simple and polygons > len(doubtful)):
             entry.shapes.remove(shape)
             entry.lost_shapes = True
             cause = "cannot tell a polygon from box rows that ran together"

@@ -45,14 +45,15 @@ def parse_row(fields: list[str], names: Mapping[int, str]) -> list[Shape]:
     return [Shape(name, (x - width / 2, y - height / 2, x + width / 2, y + height / 2))]
 
 
-def may_be_boxes_run_together(fields: list[str]) -> bool:
+def may_be_boxes_run_together(fields: list[str], names: Mapping[int, str]) -> bool:
     """Whether a row that reads as a polygon reads as well as boxes with class ids hanging on every fourth value."""
     values = [number(field) for field in fields[1:]]
     if len(values) < 8 or len(values) % 4 or len({len(field) for field in fields[1:]}) == 1:
         return False
     quads = zip(values[0::4], values[1::4], values[2::4], values[3::4], strict=True)
     inside = all(w / 2 - 0.01 <= x <= 1.01 - w / 2 and h / 2 - 0.01 <= y <= 1.01 - h / 2 for x, y, w, h in quads)
-    return inside and all(len(field) > len("0.5") for field in fields[4:-1:4])
+    class_ids = tuple(map(str, names))
+    return inside and all(field[len("0.5") :].endswith(class_ids) for field in fields[4:-1:4])
 
 
 def _rows_run_together(fields: list[str]) -> list[list[str]] | None:

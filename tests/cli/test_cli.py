@@ -1,0 +1,65 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from support import BLIGHT, BOX, curate, field_files, jpeg, labelme, shape, write
+
+
+def test_each_command_ends_with_the_next_and_list_keeps_its_contract(tmp_path):
+    write(tmp_path / "my field", field_files(range(10)))
+    steps = [
+        (["merge", "my field", "--into", "my leaves"], "curate dedupe 'my leaves'"),
+        (["dedupe", "my leaves"], "curate split 'my leaves'"),
+        (["split", "my leaves", "--ratios", "7:2:1"], "curate augment 'my leaves' --recipe tomato"),
+        (["augment", "my leaves", "--recipe", "tomato"], "curate export 'my leaves' OUT --format yolo"),
+        (["export", "my leaves", "out", "--format", "yolo"], "curate train out --model bsmamba --out RUN"),
+        (["undo", "my leaves"], "curate log 'my leaves'"),
+    ]
+    for arguments, following in steps:
+        done = curate(*arguments, cwd=tmp_path)
+        assert (done.returncode, done.stderr, done.stdout.splitlines()[-1]) == (0, "", f"Next: {following}")
+    assert "undo 4" in curate("log", "my leaves", cwd=tmp_path).stdout
+    first, *rest = map(json.loads, curate("list", "my leaves", "--json", cwd=tmp_path).stdout.splitlines())
+    assert (len(rest), first["split"] in ("train", "val", "test"), first["group"]) == (9, True, first["id"])
+    assert first.items() >= {"width": 100, "height": 80, "status": "kept", "duplicate_of": None, "fold": None}.items()
+    assert first["origins"][0].items() >= {"source": "my field", "path": "p0.jpg"}.items()
+    assert (
+        first["objects"][0].items()
+        >= {"label": BLIGHT, "stage": None, "box": list(BOX), "provenance": "source"}.items()
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["merge", "absent", "--into", "new"], 1, "absent: no such folder"),
+        (["merge", "leaves", "--into", "new"], 1, "is a dataset"),
+        (["dedupe", "."], 1, "not a dataset"),
+        (["export", "leaves", "/proc/out"], 1, "/proc/out"),
+        (["split", "leaves", "--ratios", "7:2:1", "--folds", "5"], 2, "not both"),
+        (["export", "leaves", "out", "--format", "tfrecord"], 2, "yolo"),
+        (["merge", "x"], 2, "--into"),
+    ],
+)
+def test_errors_have_a_status_and_no_traceback(leaves, arguments, status, message):
+    done = curate(*arguments, cwd=leaves.path.parent)
+    assert (done.returncode, done.stdout) == (status, "")
+    assert message in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_names_stay_text(tmp_path):
+    write(tmp_path / "[red]s", {"\x1b[2Ja.jpg": jpeg(), "\x1b[2Ja.json": labelme(shape("[bold]x\x1b[0m"))})
+    printed = curate("merge", "[red]s", "--into", "d", cwd=tmp_path).stdout + curate("list", "d", cwd=tmp_path).stdout
+    assert "[red]s/\\x1b[2Ja.jpg" in printed
+    assert "\x1b" not in printed
+
+
+def test_help_loads_no_heavy_library():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "leafcurate", "--help"], capture_output=True, text=True, check=True
+    )
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in loaded
+    assert not loaded & {"numpy", "cv2", "polars", "torch", "rich", "PIL"}

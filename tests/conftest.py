@@ -1,0 +1,48 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# Before the detectors load: the tests leave the user's cache alone, and find no YOLO weights to download.
+CACHE = tempfile.TemporaryDirectory()
+os.environ["XDG_CACHE_HOME"] = CACHE.name
+os.environ["LEAFCURATE_YOLO_WEIGHTS"] = Path(CACHE.name, "no-weights").as_uri()
+
+import leafcurate.detectors  # noqa: E402, F401  (keeps Ultralytics offline in tests that import it themselves)
+from leafcurate import Dataset  # noqa: E402
+from leafcurate.pipeline.synthetic import write_sources  # noqa: E402
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    path = Path(os.environ.get("LEAFCURATE_CORPUS", Path(__file__).parents[2] / "shared" / "corpus"))
+    if not path.is_dir():
+        pytest.skip(f"no corpus of real images at {path}: set LEAFCURATE_CORPUS")
+    return path
+
+
+@pytest.fixture(scope="session")
+def synthetic_sources(tmp_path_factory):
+    return write_sources(tmp_path_factory.mktemp("synthetic"))
+
+
+@pytest.fixture(scope="session")
+def split_once(tmp_path_factory, synthetic_sources):
+    dataset = Dataset(tmp_path_factory.mktemp("split") / "leaves")
+    dataset.merge(*synthetic_sources)
+    dataset.split()
+    return dataset
+
+
+@pytest.fixture
+def leaves(tmp_path, split_once):
+    """The synthetic sources, merged and split, for a test to change."""
+    return Dataset(shutil.copytree(split_once.path, tmp_path / "leaves"))

@@ -1,0 +1,145 @@
+import copy
+
+import onnxruntime
+import pytest
+import torch
+from ultralytics.cfg import get_cfg
+from ultralytics.nn.tasks import DetectionModel
+
+from leafcurate import CurateError
+from leafcurate.detectors import pretrained
+from leafcurate.detectors.batches import allowed_states
+from leafcurate.detectors.config import ModelConfig, Sensor
+from leafcurate.detectors.models.build import MODELS, build
+from leafcurate.detectors.models.staged_loss import _stage_loss
+from leafcurate.schemas.records import Object
+
+VARIANTS = [(name, {}) for name in MODELS] + [
+    ("bsmamba", {"neck": "swin", "simam": False}),
+    ("bsmamba", {"neck": "c2f"}),
+    ("bsmamba", {"bifpn": False}),
+    ("aslvn", {"attention": "channel"}),
+    ("aslvn", {"attention": "spatial", "backbone": "resnet18"}),
+    ("aslvn", {"latent": False}),
+    ("aslvn", {"attention": "none"}),
+]
+
+
+def model_of(name, switches=None, sensors=(), **options):
+    torch.manual_seed(0)
+    config = ModelConfig(model=name, classes=list("abcdefghi"), switches=switches or {}, sensors=list(sensors))
+    return build(config, **options)
+
+
+def settled(model):
+    """With batch statistics that are not the identity, as after training."""
+    with torch.no_grad():
+        for _ in range(12):
+            model.train()(torch.rand(4, 3, 64, 64))
+    return model.eval()
+
+
+def parameters(model):
+    return sum(parameter.numel() for parameter in model.parameters())
+
+
+def test_sizes_are_the_papers():
+    assert parameters(model_of("bsmamba")) == pytest.approx(12.96e6, rel=0.05)
+    assert parameters(model_of("aslvn")) == pytest.approx(8.3e6, rel=0.1)
+
+
+def test_bsmamba_with_every_change_off_is_yolov8s():
+    plain, stock = (
+        model_of("bsmamba", {"simam": False, "neck": "c2f", "bifpn": False}).eval(),
+        model_of("yolov8s").eval(),
+    )
+    images = torch.rand(1, 3, 64, 64)
+    assert torch.equal(plain(images)[0], stock(images)[0])
+
+
+@pytest.mark.parametrize(("name", "switches"), VARIANTS)
+def test_every_parameter_gets_a_gradient(name, switches):
+    model = model_of(name, switches, [Sensor("t", 0, 1)]).train()
+    model.args = get_cfg()
+    boxes = torch.tensor([[0.5, 0.5, side, side] for side in (0.1, 0.4, 0.95)] * 2)
+    batch = {
+        "img": torch.rand(6, 3, 192, 192),
+        "bboxes": boxes,
+        "cls": torch.arange(6.0)[:, None],
+        "batch_idx": torch.arange(6.0),
+        "stages": torch.tensor([0, 1, 2, 0, 1, 2]),
+        "states": torch.eye(4, dtype=torch.bool)[[1, 2, 3, 1, 2, 3]],
+        "sensors": torch.randn(6, 1),
+    }
+    model(batch)[0].sum().backward()
+    idle = [n for n, p in model.named_parameters() if p.requires_grad and (p.grad is None or not p.grad.any())]
+    assert idle == []
+    assert all(p.grad.isfinite().all() for p in model.parameters() if p.requires_grad)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", MODELS)
+def test_fused_and_onnx_outputs_equal_the_plain_ones(tmp_path, name):
+    model, images = settled(model_of(name)), torch.rand(1, 3, 96, 160)
+    with torch.no_grad():
+        expected = model(images)[0]
+        fused = copy.deepcopy(model).fuse(verbose=False)
+        assert parameters(fused) < parameters(model)
+        torch.testing.assert_close(fused(images)[0], expected, rtol=1e-3, atol=1e-4)
+    fused.model[-1].export = True
+    torch.onnx.export(fused, (images,), tmp_path / "model.onnx", input_names=["images"], dynamo=False)
+    [exported] = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"images": images.numpy()})
+    torch.testing.assert_close(torch.from_numpy(exported), expected, rtol=1e-3, atol=1e-4)
+
+
+def test_the_stage_loss_uses_each_anchors_own_box_and_skips_unstated_stages():
+    logits = torch.randn(2, 3, 2, requires_grad=True)
+    batch = {"batch_idx": torch.tensor([0.0, 1, 1]), "stages": torch.tensor([-1, 0, 2])}
+    loss = _stage_loss(logits, torch.tensor([[True, False], [False, True]]), torch.tensor([[0, 0], [0, 1]]), batch)
+    torch.testing.assert_close(loss, -logits[1, :, 1].log_softmax(0)[2])
+
+
+@pytest.mark.parametrize(
+    ("objects", "allowed"),
+    [
+        ([], [1, 1, 1, 1]),
+        ([("x/healthy", None)], [1, 0, 0, 0]),
+        ([("x/rot", None), ("x/healthy", None)], [0, 1, 1, 1]),
+        ([("x/rot", "early"), ("x/rot", "middle")], [0, 0, 1, 0]),
+        ([("x/rot", "middle"), ("x/rot", None)], [0, 0, 1, 1]),
+    ],
+)
+def test_states_that_the_labels_allow(objects, allowed):
+    assert allowed_states([Object(label, (0, 0, 1, 1), stage) for label, stage in objects]) == allowed
+
+
+@pytest.fixture
+def release(tmp_path, monkeypatch):
+    """A local stand-in for Ultralytics' download page."""
+    monkeypatch.setattr(pretrained, "CACHE", tmp_path / "cache")
+    monkeypatch.setenv("LEAFCURATE_YOLO_WEIGHTS", tmp_path.as_uri())
+    return tmp_path
+
+
+def test_coco_weights_reach_the_wrapped_backbone(release):
+    published = DetectionModel("yolov8s.yaml", verbose=False)
+    torch.save({"model": published}, release / "yolov8s.pt")
+    model = model_of("bsmamba", pretrained=True)
+    assert "COCO" in model.start
+    assert torch.equal(model.model[4][0].cv1.conv.weight, published.model[4].cv1.conv.weight)
+
+
+def test_without_weights_it_says_so_and_starts_from_scratch(release, capsys):
+    assert model_of("yolov8n", pretrained=True).start == "scratch"
+    assert "cannot get yolov8n.pt" in capsys.readouterr().err
+
+
+def test_a_checkpoint_runs_no_code(release):
+    class Payload:
+        def __reduce__(self):
+            return open, (str(release / "ran"), "w")
+
+    torch.save({"model": Payload()}, release / "yolov8n.pt")
+    with pytest.raises(CurateError, match="loads safely"):
+        model_of("yolov8n", pretrained=True)
+    assert not (release / "ran").exists()

@@ -1,0 +1,59 @@
+import json
+
+import pytest
+from PIL import Image
+from support import field_files, write
+
+from leafcurate import CurateError, Dataset, demo, run_pipeline
+
+START = "dataset: leaves\nmerge: {sources: [field]}\n"
+
+
+def test_one_file_runs_every_step_with_paths_relative_to_it(tmp_path):
+    steps = """
+split:
+  ratios: 7:2:1
+augment: {recipe: mine.yaml}
+export: {out: out, format: coco}
+train: {data: out, model: yolov8n, out: run, epochs: 1, imgsz: 64, pretrained: false}
+"""
+    write(tmp_path / "field", field_files(range(10)))
+    write(tmp_path, {"p.yaml": START + steps, "mine.yaml": "steps: [flip]"})
+    summaries = run_pipeline(tmp_path / "p.yaml")
+    assert [summary.title.split()[0] for summary in summaries] == [
+        "Merged",
+        "Deduplicated",
+        "Split",
+        "Saved",
+        "Exported",
+        "Trained",
+    ]
+    assert [row["images"] for row in summaries[4].table.values()] == [14, 2, 1]
+    assert json.loads((tmp_path / "run/metrics.json").read_text())["recipe"] is None
+
+
+@pytest.mark.parametrize(
+    ("steps", "message"),
+    [
+        ("exprot: {out: out}", "unknown field `exprot`"),
+        ("export: {out: out, format: tfrecord}", "cannot export as 'tfrecord'"),
+        ("train: {model: bsmamaba, out: run}", "unknown model"),
+        ("train: {model: aslvn, out: field}", "never overwritten"),
+        ("augment: {recipe: potato}", "no such recipe"),
+        ("split: {folds: 5}\nexport: {out: out}", "needs a `fold`"),
+    ],
+)
+def test_a_mistake_in_a_late_step_is_found_before_the_first_runs(tmp_path, steps, message):
+    write(tmp_path / "field", field_files([0]))
+    with pytest.raises(CurateError, match=message):
+        run_pipeline(write(tmp_path, {"p.yaml": START + steps}) / "p.yaml")
+    assert not (tmp_path / "leaves").exists()
+
+
+def test_the_demo_finds_its_planted_copies_and_marks_its_images(tmp_path, monkeypatch):
+    monkeypatch.chdir(write(tmp_path, {"demo/mine.txt": "x"}))
+    demo(train=False)
+    images = Dataset("demo-2/leaves").images()
+    assert sum(image.status == "kept" for image in images) == 36 + 30 + 9 + 24
+    assert all(b"synthetic" in Image.open(path).info["comment"] for path in tmp_path.glob("demo-2/sources/**/*.jpg"))
+    assert (tmp_path / "demo-2/yolo/data.yaml").exists()
