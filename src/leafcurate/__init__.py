@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from leafcurate.curation.audit import audit
     from leafcurate.curation.dataset import Dataset
     from leafcurate.detectors.api import load_detector, train
     from leafcurate.pipeline.demo import demo
@@ -12,13 +13,14 @@ if TYPE_CHECKING:
     from leafcurate.schemas.errors import CurateError
     from leafcurate.schemas.summary import Summary
 
-__all__ = ["CurateError", "Dataset", "Summary", "demo", "load_detector", "run_pipeline", "train"]
+__all__ = ["CurateError", "Dataset", "Summary", "audit", "demo", "load_detector", "run_pipeline", "train"]
 
 # Loaded on first use, so that `curate --help` and the workers import only what they need.
 _MODULE_OF = {
     "CurateError": "schemas.errors",
     "Dataset": "curation.dataset",
     "Summary": "schemas.summary",
+    "audit": "curation.audit",
     "demo": "pipeline.demo",
     "load_detector": "detectors.api",
     "run_pipeline": "pipeline.run",

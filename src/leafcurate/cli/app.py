@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from leafcurate.cli import curation, history, training
+from leafcurate.cli import audit, curation, history, training
 from leafcurate.cli.printing import plain
 from leafcurate.schemas.errors import CurateError, UsageError
 
@@ -23,6 +23,7 @@ for command in (
     curation.augment,
     curation.export,
     training.train,
+    audit.audit,
     history.list_images,
     history.log,
     history.undo,

@@ -1,14 +1,12 @@
 """The commands that show a dataset and its revisions, and step back through them."""
 
-import sys
-from collections.abc import Iterable
 from typing import Annotated
 
 from typer import Option
 
 import leafcurate
 from leafcurate.cli.options import DatasetPath
-from leafcurate.cli.printing import plain, print_rows, print_summary
+from leafcurate.cli.printing import plain, print_json_lines, print_rows, print_summary
 
 
 def list_images(
@@ -19,7 +17,7 @@ def list_images(
     """List every image, with its status and labels."""
     opened = leafcurate.Dataset(dataset)
     if json:
-        _print_json_lines(opened.findings() if findings else opened.images())
+        print_json_lines(opened.findings() if findings else opened.images())
     elif findings:
         for finding in opened.findings():
             print(plain(f"{finding.kind}: {finding}"))
@@ -36,13 +34,6 @@ def list_images(
             origin = f"{image.origins[0].source}/{image.origins[0].path}"
             rows.append([image.id[:16], status, part, str(len(image.objects)), labels, origin])
         print_rows(rows, left_aligned=6)
-
-
-def _print_json_lines(rows: Iterable[object]) -> None:
-    import msgspec
-
-    sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(rows))
-    sys.stdout.buffer.flush()
 
 
 def log(dataset: DatasetPath) -> None:

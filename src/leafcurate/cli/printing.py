@@ -2,7 +2,8 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -26,6 +27,13 @@ def print_rows(rows: Sequence[Sequence[object]], left_aligned: int = 1) -> None:
             cell + pad if i < left_aligned else pad + cell for i, (cell, pad) in enumerate(zip(row, pads, strict=True))
         ]
         print("  ".join(padded).rstrip())
+
+
+def print_json_lines(rows: Iterable[object]) -> None:
+    import msgspec
+
+    sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(rows))
+    sys.stdout.buffer.flush()
 
 
 def print_summary(summary: "Summary") -> None:

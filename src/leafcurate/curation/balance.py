@@ -73,7 +73,7 @@ class _Search:
         self.errors = (
             np.array([counts[parts == part].sum(axis=0, dtype=float) for part in range(len(targets))]) - targets
         )
-        self.open_parts = np.flatnonzero(targets.any(axis=1))
+        self.open_parts = np.flatnonzero(targets.any(axis=1)).tolist()
         self.neighbours: dict[int, list[tuple[int, float]]] = {}
         self.pull = np.zeros((len(counts), len(targets)))  # what each group's ties into each part are worth
         for first, second, strength in ties:
@@ -84,8 +84,17 @@ class _Search:
     def improved(self, rng: np.random.Generator) -> Array:
         for _ in range(_MOST_ROUNDS):
             costs = self._costs(np.arange(len(self.parts)))
-            group, part = np.unravel_index(costs.argmin(), costs.shape)
-            if not (self._move_with_followers(int(group), int(part)) or self._swap(costs, rng)):
+            group, part = divmod(int(costs.argmin()), costs.shape[1])
+            own, gain = int(self.parts[group]), min(costs[group, part], _NO_GAIN)
+            # Passing groups along through a third part may do the same as this move without its new cut.
+            cuts = costs[group, part] < _NO_GAIN and self.pull[group, own] > self.pull[group, part]
+            detours = ((own, via, part) for via in self.open_parts if cuts and via not in (own, part))
+            swaps = ((one, other, one) for one, other in combinations(self.open_parts, 2))
+            if not (
+                any(self._move_two(costs, route, gain, rng) for route in detours)
+                or self._move_with_followers(group, part)
+                or any(self._move_two(costs, route, gain, rng) for route in swaps)
+            ):
                 break
         return self.parts
 
@@ -120,19 +129,26 @@ class _Search:
                 moved = True
         return moved
 
-    def _swap(self, costs: Array, rng: np.random.Generator) -> bool:
-        for one, other in combinations(self.open_parts.tolist(), 2):
-            ours, theirs = (self._sample(costs, a, b, rng) for a, b in pairwise((one, other, one)))
-            if not (len(ours) and len(theirs)):
-                continue
-            joint = costs[ours, other][:, None] + costs[theirs, one] - 4 * self.counts[ours] @ self.counts[theirs].T
-            row, column = divmod(int(joint.argmin()), len(theirs))
-            if joint[row, column] < _NO_GAIN:
-                if self._move(ours[row], other) + self._move(theirs[column], one) < _NO_GAIN:
-                    return True
-                self._move(ours[row], one)  # the two were tied to each other
-                self._move(theirs[column], other)
-        return False
+    def _move_two(self, costs: Array, route: tuple[int, int, int], to_beat: float, rng: np.random.Generator) -> bool:
+        """One group from the route's first part to its second, and another from the second to the third."""
+        start, via, end = route
+        ours, theirs = (self._sample(costs, part, towards, rng) for part, towards in pairwise(route))
+        if not (len(ours) and len(theirs)):
+            return False
+        cancelled = (4 if end == start else 2) * self.counts[ours] @ self.counts[theirs].T
+        joint = costs[ours, via][:, None] + costs[theirs, end] - cancelled
+        row, column = divmod(int(joint.argmin()), len(theirs))
+        first, second = int(ours[row]), int(theirs[column])
+        if joint[row, column] >= to_beat:
+            return False
+        if self._move(first, via) + self._move(second, end) >= to_beat:  # the two were tied to each other
+            self._move(first, start)
+            self._move(second, via)
+            return False
+        for group, part in ((first, via), (second, end)):
+            for other, _ in self.neighbours.get(group, []):
+                self._move_with_followers(other, part)
+        return True
 
     def _sample(self, costs: Array, part: int, towards: int, rng: np.random.Generator) -> Array:
         members = np.flatnonzero((self.parts == part) & self.free)

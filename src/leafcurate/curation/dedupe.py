@@ -1,6 +1,8 @@
 """`dedupe`: mark copies, and group shots of one subject."""
 
+import math
 from collections import Counter
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -26,14 +28,15 @@ def dedupe(store: Store, workers: int | None = None) -> Summary:
     return _summarise(store, contents, notes, changed)
 
 
-def find_matches(store: Store, contents: Contents, workers: int | None) -> list[str]:
+def find_matches(store: Store, contents: Contents, workers: int | None, *, save_cache: bool = True) -> list[str]:
     """Compare the images that have not been compared yet with all the others, and settle the result."""
     images = comparable_images(contents)
     if all(image.compared for image in images):
         return []
-    prints = _fingerprints(store, images, workers)
+    prints = _fingerprints(store, images, workers, save_cache)
+    files, sides = [image.file or "" for image in images], [math.sqrt(math.prod(image.size)) for image in images]
     pairs = [
-        Pair((images[first].file or "", images[second].file or ""), prints[[first, second]].tobytes())
+        Pair((files[first], files[second]), prints[[first, second]].tobytes(), min(sides[first], sides[second]))
         for first, second in candidate_pairs(prints, np.array([not image.compared for image in images]))
     ]
     contents.matches += map_shards(partial(judge_pairs, store.root.resolve()), pairs, "Comparing pixels", workers)
@@ -55,7 +58,7 @@ def comparable_images(contents: Contents) -> list[Image]:
     return [image for _, image in sorted(contents.images.items()) if image.id in offered and image.readable]
 
 
-def _fingerprints(store: Store, images: list[Image], workers: int | None) -> Array:
+def _fingerprints(store: Store, images: list[Image], workers: int | None, save_cache: bool) -> Array:
     place = {image.id.encode(): index for index, image in enumerate(images)}
     prints = np.zeros(len(images), FINGERPRINT)
 
@@ -64,15 +67,14 @@ def _fingerprints(store: Store, images: list[Image], workers: int | None) -> Arr
         prints[places[places >= 0]] = batch[places >= 0]
 
     for file in (store.root / _CACHE).glob("*.npy"):
-        try:
+        with suppress(ValueError, EOFError):  # what a damaged file held is worked out again
             fill(np.load(file, mmap_mode="r"))
-        except (ValueError, EOFError):
-            file.unlink()
     missing = [(images[index].id, images[index].file or "") for index in np.flatnonzero(prints["id"] == b"")]
     if missing:
         work = partial(fingerprint_files, store.root.resolve())
         fresh = np.concatenate(map_shards(work, missing, "Fingerprinting", workers))
         fill(fresh)
+    if missing and save_cache:
         np.save(store.scratch / "fresh.npy", fresh)
         (store.root / _CACHE).mkdir(parents=True, exist_ok=True)
         (store.scratch / "fresh.npy").replace(store.root / _CACHE / f"{missing[0][0]}.npy")

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from typing import Generic, TypeVar
 
 from leafcurate.curation.store import Contents
@@ -65,11 +65,19 @@ def by_group(images: Iterable[Image]) -> dict[str, list[Image]]:
     return groups
 
 
-def _subjects(origin: Origin, image: Image, group_by: list[str]) -> Iterator[Hashable]:
+def stated_subjects(origin: Origin, key_names: Collection[str]) -> Iterator[Hashable]:
+    """The keys of these names, and the tree, or else the plot."""
+    yield from (key for key in origin.keys if key.name in key_names)
     keys = {key.name: key.value for key in origin.keys}
-    yield from (key for key in origin.keys if key.name in _ALWAYS or key.name in group_by)
     if "tree" in keys or "plot" in keys:
         yield "tree or plot", keys.get("plot"), keys.get("tree")  # tree numbers may start again in each plot
+
+
+def _subjects(origin: Origin, image: Image, group_by: list[str]) -> Iterator[Hashable]:
+    if origin.keys:
+        yield from stated_subjects(origin, (*_ALWAYS, *group_by))
+    if not group_by:
+        return
     built_in = origin.source, (origin.source, posixpath.dirname(origin.path)), image.captured and image.captured[:10]
     yield from (pair for pair in zip(BUILT_IN_FIELDS, built_in, strict=True) if pair[0] in group_by and pair[1])
 

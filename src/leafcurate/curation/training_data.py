@@ -3,17 +3,16 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from msgspec import Struct
 
 from leafcurate.augment.recipe import Recipe, recipe_from_dict
-from leafcurate.curation.dedupe import find_matches
 from leafcurate.curation.groups import by_group
-from leafcurate.curation.merge import FAULTS, MergeOptions, merge
+from leafcurate.curation.merge import FAULTS
 from leafcurate.curation.merge_summary import finding_notes, waiting_notes
 from leafcurate.curation.origins import AUGMENTED
 from leafcurate.curation.parts import Parts, example_of, labels_of, parts_of
+from leafcurate.curation.scratch import merged_and_matched
 from leafcurate.curation.split import assign, assign_splits
 from leafcurate.curation.store import Contents, Store, is_dataset
 from leafcurate.schemas.errors import CurateError, UsageError
@@ -36,7 +35,6 @@ class TrainingData(Struct, kw_only=True):
 
 @contextmanager
 def open_training_data(data: Path, fold: int | None, scratch: Path) -> Iterator[TrainingData]:
-    """Anything but a dataset is first merged into a scratch one, so it gets every check and is itself only read."""
     if is_dataset(data):
         store = Store(data)
         contents = store.read()
@@ -50,12 +48,7 @@ def open_training_data(data: Path, fold: int | None, scratch: Path) -> Iterator[
         return
     if fold is not None:
         raise UsageError("--fold is for a dataset; an export holds one fold already")
-    with TemporaryDirectory(prefix=".data-", dir=scratch) as folder:
-        store = Store(Path(folder))
-        merge(store, [data.parent if data.suffix in (".yaml", ".yml") else data], MergeOptions())
-        with store.locked():
-            contents = store.read()
-            find_matches(store, contents, workers=None)
+    with merged_and_matched(data, scratch, workers=None) as (store, contents):
         yield _checked(data, _from_source(store, contents))
 
 

@@ -16,7 +16,7 @@ from ultralytics.models.yolo.detect import DetectionTrainer
 from leafcurate.detectors import run_folder
 from leafcurate.detectors.batches import Draws, Examples, loader
 from leafcurate.detectors.models.base import Detector
-from leafcurate.detectors.scoring import Score, detect, score
+from leafcurate.detectors.scoring import Detections, Score, detect, score
 from leafcurate.schemas.errors import CurateError
 
 _LEARNING_RATE = 1e-3
@@ -47,6 +47,7 @@ class Trainer(DetectionTrainer):
         self.schedule, self.run, self.on_progress = schedule, run, on_progress
         self.steps, self.best_epoch, self.best_so_far = 0, 0, 0.0
         self.latest: Score | None = None
+        self.best_detections: list[Detections] = []
         overrides = {
             "model": f"{detector.config.model}.yaml",
             "save_dir": str(run.resolve()),
@@ -137,6 +138,7 @@ class Trainer(DetectionTrainer):
         fitness = (self.latest.map50 + self.latest.map50_95) / 2
         if fitness >= self.best_so_far:
             self.best_so_far, self.best_epoch = fitness, self.epoch + 1
+            self.best_detections = found
             run_folder.save(self.ema.ema, self.run)
         return {"val/map50": self.latest.map50, "val/map50_95": self.latest.map50_95}, fitness
 
@@ -144,4 +146,4 @@ class Trainer(DetectionTrainer):
         return False  # its checkpoints are pickles
 
     def final_eval(self) -> None:
-        """The caller scores the saved file."""
+        """The best epoch was scored as it ended."""

@@ -22,7 +22,7 @@ from leafcurate.detectors.batches import Draws, Examples, loader
 from leafcurate.detectors.config import ModelConfig, Sensor, TrainOptions
 from leafcurate.detectors.models.base import Detector
 from leafcurate.detectors.models.build import build
-from leafcurate.detectors.scoring import Score, detect, score
+from leafcurate.detectors.scoring import Detections, Score, detect, score
 from leafcurate.detectors.trainer import Schedule, Trainer
 from leafcurate.schemas.errors import CurateError
 from leafcurate.schemas.summary import Summary
@@ -62,7 +62,7 @@ def fit(data: TrainingData, options: TrainOptions, run: Path) -> Summary:
         detector, Examples(train, config, recipe), draws, Examples(data.parts["val"], config), schedule, run
     )
     best = run_folder.load(run).to(trainer.device)
-    scores = _scores(best, data, schedule.batch)
+    scores = _scores(best, data, trainer.best_detections, schedule.batch)
     scored_on = next(iter(scores))
     metrics = {
         "model": config.model,
@@ -139,7 +139,7 @@ def _train(detector: Detector, train: Examples, draws: Draws, val: Examples, sch
     return trainer
 
 
-def _scores(model: Detector, data: TrainingData, batch: int) -> dict[str, Score]:
+def _scores(model: Detector, data: TrainingData, on_val: list[Detections], batch: int) -> dict[str, Score]:
     """Automatic boxes are easy, so where a part mixes them with drawn ones, the drawn are also scored alone."""
     scores = {}
     for split in ("val", "test"):
@@ -147,7 +147,7 @@ def _scores(model: Detector, data: TrainingData, batch: int) -> dict[str, Score]
         if not any(example.objects for example in examples):
             continue
         name = "train" if data.fit_check else split
-        found = detect(model, loader(Examples(examples, model.config), batch, workers=0))
+        found = on_val if split == "val" else detect(model, loader(Examples(examples, model.config), batch, workers=0))
         scores[name] = score(data.classes, examples, found)
         drawn = [index for index, e in enumerate(examples) if all(item.provenance != "auto" for item in e.objects)]
         if len(drawn) < len(examples) and any(examples[index].objects for index in drawn):

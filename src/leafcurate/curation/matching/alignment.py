@@ -90,5 +90,6 @@ def refined(first: Pixels, warped: Pixels, move: Array, centres: Array) -> Array
 
 def _evened(grey: Pixels) -> Array:
     """Local contrast alone: the tracker assumes that a patch keeps its brightness."""
-    detail = grey - cv2.boxFilter(grey, cv2.CV_32F, (15, 15))
-    return np.clip(detail * 40 / (cv2.blur(np.abs(detail), (15, 15)) + 2) + 128, 0, 255).astype(np.uint8)
+    detail = cv2.subtract(grey, cv2.blur(grey, (15, 15)), dtype=cv2.CV_32F)
+    relative = cv2.divide(detail, cv2.blur(np.abs(detail), (15, 15)) + 2)
+    return cv2.addWeighted(relative, 40, relative, 0, 128, dtype=cv2.CV_8U)

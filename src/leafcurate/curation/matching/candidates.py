@@ -6,7 +6,8 @@ import numpy as np
 
 from leafcurate.curation.matching.fingerprints import KEYPOINTS, Array
 
-_WINDOW = 3
+_SIGNATURE_WINDOW = 8  # how many neighbours in each sorted order are looked at
+_DESCRIPTOR_WINDOW = 2
 _SIGNATURE_BITS_OFF = 64
 _DESCRIPTOR_BITS_OFF = 44
 _LEAST_VOTES = 3
@@ -20,7 +21,7 @@ def candidate_pairs(prints: Array, is_new: Array) -> Array:
     return np.unique(np.sort(pairs, axis=1), axis=0)
 
 
-def _near_codes(codes: Array, owners: Array, is_new: Array, bits_off: int) -> tuple[Array, Array]:
+def _near_codes(codes: Array, owners: Array, is_new: Array, bits_off: int, window: int) -> tuple[Array, Array]:
     """Pairs of 256-bit codes that differ in few bits. Such codes lie close when sorted by one of their words."""
     words = codes.view(np.uint64)
     first_words, positions = words[:, 0].copy(), np.arange(len(codes), dtype=np.uint64)
@@ -30,7 +31,7 @@ def _near_codes(codes: Array, owners: Array, is_new: Array, bits_off: int) -> tu
         order = np.sort(keys.astype(np.uint64) << np.uint64(32) | positions).astype(np.uint32)
         ordered = first_words[order]
         pairs = [found]
-        for step in range(1, _WINDOW + 1):
+        for step in range(1, window + 1):
             near = np.flatnonzero(np.bitwise_count(ordered[step:] ^ ordered[:-step]) <= bits_off // 4)
             first, second = order[near], order[near + step]
             apart = np.bitwise_count(words.take(first, axis=0) ^ words.take(second, axis=0))
@@ -51,7 +52,9 @@ def _sort_keys(codes: Array) -> Iterator[Array]:
 
 def _by_signature(prints: Array, is_new: Array) -> Array:
     owners = np.repeat(np.arange(len(prints)), 8)
-    first, second = _near_codes(prints["signatures"].reshape(-1, 32).copy(), owners, is_new, _SIGNATURE_BITS_OFF)
+    first, second = _near_codes(
+        prints["signatures"].reshape(-1, 32).copy(), owners, is_new, _SIGNATURE_BITS_OFF, _SIGNATURE_WINDOW
+    )
     return np.stack([owners[first], owners[second]], axis=1)
 
 
@@ -59,7 +62,9 @@ def _by_keypoints(prints: Array, is_new: Array) -> Array:
     """Pairs with several near descriptors that agree on one mirroring and one turn."""
     present = np.broadcast_to(np.arange(KEYPOINTS) < prints["count"][:, None, None], (len(prints), 2, KEYPOINTS))
     owners, mirrored, slots = (axis.astype(np.int32) for axis in np.nonzero(present))
-    first, second = _near_codes(prints["descriptors"][present], owners, is_new, _DESCRIPTOR_BITS_OFF)
+    first, second = _near_codes(
+        prints["descriptors"][present], owners, is_new, _DESCRIPTOR_BITS_OFF, _DESCRIPTOR_WINDOW
+    )
     flipped = (mirrored[first] ^ mirrored[second]).astype(np.int64)
     # Both mirror images of one pair of keypoints are one vote.
     pair = owners[first].astype(np.int64) * len(prints) + owners[second]

@@ -16,6 +16,7 @@ Array = NDArray[Any]
 THUMBNAIL_SIDE = 160
 KEYPOINTS = 128
 _SIGNATURE_SIDE = 16
+_EXTREMES = 0.07
 FINGERPRINT = np.dtype(
     [
         ("id", "S32"),
@@ -49,7 +50,7 @@ def orientation(number: int) -> Array:
 
 def fingerprint_files(root: Path, files: Sequence[tuple[str, str]]) -> list[Array]:
     """One array for the whole shard, which crosses between processes faster than its rows would."""
-    orb = cv2.ORB.create(KEYPOINTS, scaleFactor=1.25, nlevels=4, edgeThreshold=12, fastThreshold=10)
+    orb = cv2.ORB.create(KEYPOINTS, scaleFactor=1.25, nlevels=4, edgeThreshold=12, fastThreshold=20)
     prints = np.zeros(len(files), FINGERPRINT)
     for row, (image_id, file) in zip(prints, files, strict=True):
         grey = thumbnail(root / file)
@@ -70,7 +71,7 @@ def _signatures(grey: Pixels) -> Array:
 
 
 def _add_keypoints(row: Any, grey: Pixels, orb: cv2.ORB) -> None:
-    even = cv2.normalize(grey, None, 0, 255, cv2.NORM_MINMAX)  # type: ignore[call-overload]
+    even = _stretched(grey)
     keypoints, descriptors = orb.detectAndCompute(even, None)
     if not keypoints:
         return
@@ -84,3 +85,10 @@ def _add_keypoints(row: Any, grey: Pixels, orb: cv2.ORB) -> None:
     described, mirrored = orb.compute(cv2.flip(even, 1), keypoints)  # it may drop and reorder them
     if described:
         row["descriptors"][1, [keypoint.class_id for keypoint in described]] = mirrored
+
+
+def _stretched(grey: Pixels) -> Array:
+    """To full contrast, less the extremes: white lettering would otherwise take every keypoint."""
+    shares = np.bincount(grey[::2, ::2].ravel(), minlength=256).cumsum() / grey[::2, ::2].size
+    low, high = np.searchsorted(shares, (_EXTREMES, 1 - _EXTREMES))
+    return cv2.LUT(grey, np.interp(np.arange(256), (low, max(high, low + 1)), (0, 255)).astype(np.uint8))

@@ -1,5 +1,6 @@
 """How well two thumbnails agree, patch by patch, once one is laid over the other."""
 
+import math
 from typing import NamedTuple
 
 import cv2
@@ -12,6 +13,10 @@ from leafcurate.curation.matching.fingerprints import Array
 _PATCH = 12
 _LEAST_DETAIL = 0.8  # grey levels, below which a patch says nothing
 _LEAST_PATCHES = 10
+_FLAT = 1  # grey levels between the lightest and darkest pixel nearby
+_PLAIN_DETAIL = 12
+_FULLER_BY = 0.005
+_SKEW = 0.03  # the sine of a turn that is no mere misalignment
 _CENTRE = 0.22  # of the side, either way from the middle
 
 
@@ -67,5 +72,25 @@ def _patch_means(values: Array) -> Array:
 
 def _unpainted(grey: Pixels) -> Array:
     """All but the areas of one flat tone and their edges: masks, padding and blown highlights."""
-    varied = (cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) > 1).astype(np.uint8)
-    return cv2.erode(varied, np.ones((13, 13), np.uint8))
+    return cv2.erode((_relief(grey) > _FLAT).astype(np.uint8), np.ones((13, 13), np.uint8))
+
+
+def _relief(grey: Pixels) -> Array:
+    return cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
+
+
+def fuller(first: Pixels, second: Pixels, move: Array) -> int:
+    """1 if the first shows more of the photo, -1 if the second does, 0 if neither."""
+    ours, theirs = _relief(first), _relief(second)
+    if min(abs(move[0, 0]), abs(move[0, 1])) > _SKEW * math.hypot(*move[0, :2]):
+        surplus = (theirs <= _FLAT).mean() - (ours <= _FLAT).mean()  # a turned copy has blank corners
+        return int(np.sign(surplus))
+    surplus = _lacking(ours, theirs, move) - _lacking(theirs, ours, np.linalg.inv(move))
+    return int(surplus > _FULLER_BY) - int(surplus < -_FULLER_BY)
+
+
+def _lacking(relief: Array, other: Array, move: Array) -> float:
+    """The share of an image's plain detail where the other is cropped off or painted over."""
+    there = cv2.dilate(warp_onto_first(other, move, relief.shape, cv2.BORDER_CONSTANT), np.ones((3, 3), np.uint8))
+    detailed = relief > _PLAIN_DETAIL
+    return float((detailed & (there <= _FLAT)).sum() / max(detailed.sum(), 1))

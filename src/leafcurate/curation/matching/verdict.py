@@ -11,19 +11,22 @@ import numpy as np
 
 from leafcurate.converters.images import Pixels
 from leafcurate.curation.matching.alignment import proposed_moves, refined, unit_to_pixels
-from leafcurate.curation.matching.fingerprints import FINGERPRINT, Array, thumbnail
-from leafcurate.curation.matching.overlay import Overlay, overlay
+from leafcurate.curation.matching.fingerprints import FINGERPRINT, THUMBNAIL_SIDE, Array, thumbnail
+from leafcurate.curation.matching.overlay import Overlay, fuller, overlay
 from leafcurate.schemas.records import Match
 
 _AGREES = 0.4  # a patch's correlation
 _WORTH_REFINING = 0.15
 _ALIGNED = 0.95
-_FULLER_BY = 0.03
+_PERFECT = 0.85
+_TRUE_DETAIL = 0.7  # of a file's own pixels
+_LEAST_SCALE = 0.45
 
 
 class Pair(NamedTuple):
     files: tuple[str, str]
     prints: bytes
+    least_side: float  # of the smaller file, were it square
 
 
 def judge_pairs(root: Path, pairs: Sequence[Pair]) -> list[Match]:
@@ -36,21 +39,28 @@ def _judge(pair: Pair, load: Callable[[str], Pixels]) -> Match | None:
     best = None
     for proposed in proposed_moves(*prints):
         # Compare in the frame of the image that has the less detail.
-        first, second = (0, 1) if abs(np.linalg.det(proposed)) >= 1 else (1, 0)
-        aligned = _align(
-            load(pair.files[first]), load(pair.files[second]), np.linalg.inv(proposed) if first else proposed
-        )
+        order = [0, 1] if abs(np.linalg.det(proposed)) >= 1 else [1, 0]
+        ours, theirs = prints[order]
+        first, second = (_without_false_detail(load(pair.files[side]), pair.least_side) for side in order)
+        frames = [unit_to_pixels(grey.shape[::-1]) for grey in (first, second)]
+        move = np.linalg.inv(proposed) if order[0] else proposed
+        move = np.linalg.inv(unit_to_pixels(theirs["size"])) @ move @ unit_to_pixels(ours["size"])
+        aligned = _align(first, second, frames[1] @ move @ np.linalg.inv(frames[0]))
         if not aligned or not (kind := _grade(aligned[0])):
             continue
         laid, move = aligned
-        unit_move = np.linalg.inv(unit_to_pixels(prints["size"][second])) @ move @ unit_to_pixels(prints["size"][first])
-        surplus = laid.shown[1] - laid.shown[0]
-        fuller = int(surplus > _FULLER_BY) - int(surplus < -_FULLER_BY)
-        ids = prints["id"][first].decode(), prints["id"][second].decode()
-        best = Match(*ids, kind, round(laid.score, 3), fuller, unit_move[:2].round(5).ravel().tolist())
+        transform = (np.linalg.inv(frames[1]) @ move @ frames[0])[:2].round(5).ravel().tolist()
+        ids = ours["id"].decode(), theirs["id"].decode()
+        best = Match(*ids, kind, round(laid.score, 3), fuller(first, second, move), transform)
         if kind == "copy":
             break
     return best
+
+
+def _without_false_detail(grey: Pixels, least_side: float) -> Pixels:
+    """The finest detail of a very small file is compression noise, so such a pair is compared smaller still."""
+    scale = max(_TRUE_DETAIL * least_side / THUMBNAIL_SIDE, _LEAST_SCALE)
+    return grey if scale >= 1 else np.asarray(cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))
 
 
 def _align(first: Pixels, second: Pixels, move: Array) -> tuple[Overlay, Array] | None:
@@ -78,7 +88,9 @@ def _grade(laid: Overlay) -> Literal["copy", "subject"] | None:
     same_pixels = laid.score >= 0.88 or (laid.score >= 0.8 and typical >= 0.92)
     if same_pixels and centre >= 0.5:
         return "copy" if min(laid.shown) >= 0.3 and max(laid.shown) >= 0.6 else "subject"
-    # Different leaves on one background agree everywhere but in the middle; under one watermark, in few patches.
-    if laid.score >= 0.3 and agreeing.mean() >= 0.25 and centre >= max(0.35, 0.7 * agreeing.mean()):
-        return "subject"
-    return None
+    # Different leaves on one background agree everywhere but in the middle.
+    if laid.score < 0.3 or agreeing.mean() < 0.25 or centre < max(0.35, 0.7 * agreeing.mean()):
+        return None
+    # Different photos under one watermark agree perfectly there, and nowhere else.
+    stamped = agreeing.mean() < 0.55 and (laid.correlations[agreeing] > _PERFECT).mean() > 0.45
+    return None if stamped else "subject"

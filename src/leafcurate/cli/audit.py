@@ -1,0 +1,46 @@
+"""The `audit` command."""
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+import leafcurate
+from leafcurate.cli.options import Workers
+from leafcurate.cli.printing import plain, print_json_lines
+
+if TYPE_CHECKING:
+    from leafcurate.curation.audit import Audit
+
+_EXAMPLES = 3
+
+
+def audit(
+    data: Annotated[Path, Argument(metavar="DATA", help="A dataset, an export, or anything that merge reads.")],
+    json: Annotated[bool, Option("--json", help="One JSON object, with every finding.")] = False,
+    workers: Workers = None,
+) -> None:
+    """Find leaks, conflicts and bad files. Exits 1 on leakage."""
+    result = leafcurate.audit(data, workers=workers)
+    if json:
+        print_json_lines([result])
+    else:
+        _print(data, result)
+    raise Exit(int(result.leakage))
+
+
+def _print(data: Path, result: "Audit") -> None:
+    verdict = "leakage found" if result.leakage else "no leakage" if len(result.parts) > 1 else "no split to check"
+    parts = "".join(f", {count:,} in {part}" for part, count in result.parts.items())
+    print(plain(f"{data}: {verdict} ({result.files:,} images{parts})"))
+    counts = Counter(finding.kind for finding in result.findings)
+    for kind, count in counts.items():
+        print(f"\n{count:,} {kind}")
+        for finding in [finding for finding in result.findings if finding.kind == kind][:_EXAMPLES]:
+            more = [f"and {len(finding.paths) - _EXAMPLES} more"] if len(finding.paths) > _EXAMPLES else []
+            print(plain("\n    ".join([f"  {finding.message}", *finding.paths[:_EXAMPLES], *more])))
+    if max(counts.values(), default=0) > _EXAMPLES:
+        print("\n--json lists every finding.")
+    if result.leakage:
+        print("`curate merge`, then `curate split`, makes a split without leaks.")

@@ -1,0 +1,53 @@
+"""Measurements that show a photo to be blank, blurred or in negative colours."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from leafcurate.converters.images import Photo, Pixels
+
+TINY_SIDE = 64
+_WORKING_SIDE = 208
+_BLANK_CONTRAST = 8  # grey levels
+_BLURRED_BELOW = 0.33
+_COLOURED = 14  # Lab chroma
+_LIVING_HUES = (20, 160)  # degrees in Lab: from red, through brown and yellow, to green
+
+
+class Quality(NamedTuple):
+    contrast: float
+    sharpness: float
+    living: float  # the share of pixels with the colours of plants, fruit and soil
+    opposite: float  # the same share in the photo's negative
+
+    @property
+    def faults(self) -> dict[str, str]:
+        if self.contrast < _BLANK_CONTRAST:
+            return {"blank": "is all one tone"}
+        faults = {"blurred": "has no sharp edge anywhere"} if self.sharpness < _BLURRED_BELOW else {}
+        if self.opposite > max(0.04, 3 * self.living):
+            faults["inverted"] = "looks like a colour negative: its foliage is purple and blue"
+        return faults
+
+
+def measure_files(root: Path, files: Sequence[str]) -> list[Quality]:
+    return [measure(Photo.open(root / file).pixels(_WORKING_SIDE)) for file in files]
+
+
+def measure(rgb: Pixels) -> Quality:
+    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    soft = cv2.GaussianBlur(grey, (0, 0), 1)
+    # Fine detail against coarse, where each is strongest: a sharp leaf on a soft background is a good photo.
+    fine, coarse = (np.percentile(np.abs(band[::2, ::2]), 99) for band in (grey - soft, soft - cv2.blur(soft, (9, 9))))
+    top, left = (side // 5 for side in grey.shape)  # the middle alone: a blue card behind a leaf is no negative
+    small = np.ascontiguousarray(rgb[top : len(grey) - top : 2, left : grey.shape[1] - left : 2])
+    return Quality(float(np.ptp(soft)), float(fine / (coarse + 1e-3)), _living_share(small), _living_share(255 - small))
+
+
+def _living_share(rgb: Pixels) -> float:
+    a, b = np.moveaxis(cv2.cvtColor(rgb, cv2.COLOR_RGB2Lab)[..., 1:].astype(np.float32) - 128, -1, 0)
+    hue = np.degrees(np.arctan2(b, a))
+    return float(((np.hypot(a, b) > _COLOURED) & (hue > _LIVING_HUES[0]) & (hue < _LIVING_HUES[1])).mean())
