@@ -11,7 +11,7 @@ from leafcurate.curation.matching.candidates import candidate_pairs
 from leafcurate.curation.matching.fingerprints import FINGERPRINT, Array, fingerprint_files
 from leafcurate.curation.matching.verdict import Pair, judge_pairs
 from leafcurate.curation.merge_summary import finding_notes, waiting_notes
-from leafcurate.curation.pool import map_shards
+from leafcurate.curation.pool import map_shards, worker_count
 from leafcurate.curation.settle import settle
 from leafcurate.curation.store import Contents, Store
 from leafcurate.schemas.records import Image
@@ -37,7 +37,7 @@ def find_matches(store: Store, contents: Contents, workers: int | None, *, save_
     files, sides = [image.file or "" for image in images], [math.sqrt(math.prod(image.size)) for image in images]
     pairs = [
         Pair((files[first], files[second]), prints[[first, second]].tobytes(), min(sides[first], sides[second]))
-        for first, second in candidate_pairs(prints, np.array([not image.compared for image in images]))
+        for first, second in candidate_pairs(prints, np.array([not image.compared for image in images]), worker_count(workers))
     ]
     contents.matches += map_shards(partial(judge_pairs, store.root.resolve()), pairs, "Comparing pixels", workers)
     for image in contents.images.values():

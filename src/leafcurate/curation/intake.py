@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from leafcurate.converters.entries import Entry
 from leafcurate.converters.images import Photo
 from leafcurate.converters.labelme import embedded_photo
 from leafcurate.curation.leaf_box import WORKING_SIDE, Leaf, find_leaf, leaf_from_segmented
@@ -26,6 +27,11 @@ class Intake(Struct):
     image: Image
     orientation: int = 1
     leaf: Leaf | None = None
+
+
+def request_for(entry: Entry) -> Request:
+    class_only = entry.shapes is None and bool(entry.class_names)
+    return Request(entry.path, entry.embedded, class_only and not entry.copy_of, entry.segmented)
 
 
 def image_file(name: str) -> str:

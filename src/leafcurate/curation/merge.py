@@ -16,11 +16,11 @@ from leafcurate.converters.sensor_table import read_sensor_table
 from leafcurate.converters.source import Source, open_source
 from leafcurate.converters.text import read_yaml
 from leafcurate.curation import sensors
-from leafcurate.curation.intake import Intake, Request, take_in
+from leafcurate.curation.intake import Intake, request_for, take_in
 from leafcurate.curation.labelling import Labeller
 from leafcurate.curation.merge_summary import summarise
 from leafcurate.curation.origins import make_origins
-from leafcurate.curation.pool import map_shards
+from leafcurate.curation.pool import map_shards, warm_up
 from leafcurate.curation.settle import REPLACED, settle
 from leafcurate.curation.store import Contents, Store
 from leafcurate.schemas.errors import CurateError, FileError, UsageError
@@ -80,9 +80,11 @@ class _Merge:
         self.taxonomy = Taxonomy(*additions)
 
     def add(self, source: Source) -> None:
+        work = partial(take_in, source.root, self.store.root.resolve(), self.store.incoming.resolve())
+        warm_up(work, len(source.images), self.options.workers)
         entries, formats = read_source(source, self.options.format)
         self._stop_if_strict(source.findings)
-        intakes = self._take_in(source, entries)
+        intakes = map_shards(work, list(map(request_for, entries)), "Reading images", self.options.workers)
         name = self._name_for(source, entries, intakes)
         earlier = self.contents.settings.sources.get(name, LabelRules())
         rules = self.contents.settings.sources[name] = LabelRules(
@@ -110,14 +112,6 @@ class _Merge:
         self.notes.append(f"{name}: {'; '.join(facts)}")
         self.names.append(name)
         self.used_renames |= labeller.used_renames
-
-    def _take_in(self, source: Source, entries: list[Entry]) -> list[Intake]:
-        requests = [
-            Request(e.path, e.embedded, e.shapes is None and bool(e.class_names) and not e.copy_of, e.segmented)
-            for e in entries
-        ]
-        work = partial(take_in, source.root, self.store.root.resolve(), self.store.incoming.resolve())
-        return map_shards(work, requests, "Reading images", self.options.workers)
 
     def _name_for(self, source: Source, entries: list[Entry], intakes: list[Intake]) -> str:
         """Two folders may share a name. One is the other again only if their files are mostly the same."""

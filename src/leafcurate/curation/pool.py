@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import cv2
 import loky
@@ -17,6 +17,7 @@ Result = TypeVar("Result")
 _PROBE_ROWS = 2
 _WORTH_A_POOL_SECONDS = 0.7  # starting the workers costs about half of this
 _SHARD_SECONDS = 0.15
+_SURELY_POOLED_ROWS = 1000
 
 
 def map_shards(
@@ -26,10 +27,21 @@ def map_shards(
     results: list[Result] = []
     with progress_bar() as progress:
         task = progress.add_task(label, total=len(rows))
-        for count, shard_results in _run(work, rows, workers or loky.cpu_count()):
+        for count, shard_results in _run(work, rows, worker_count(workers)):
             results += shard_results
             progress.advance(task, count)
     return results
+
+
+def warm_up(work: Callable[[Sequence[Any]], object], rows: int, workers: int | None) -> None:
+    """Let the workers start and import `work` while the caller is still preparing that many rows."""
+    if rows >= _SURELY_POOLED_ROWS and (count := worker_count(workers)) > 1:
+        for _ in range(count):
+            _executor(count).submit(work, [])
+
+
+def worker_count(asked: int | None) -> int:
+    return asked or loky.cpu_count()
 
 
 def progress_bar(*, counted: bool = True) -> Progress:
@@ -50,10 +62,10 @@ def _run(
     yield len(probe), probed
     size = max(min(round(_SHARD_SECONDS / row_seconds), len(rest) // (4 * workers)), 1)
     shards = [rest[start : start + size] for start in range(0, len(rest), size)]
-    if workers == 1 or row_seconds * len(rest) < _WORTH_A_POOL_SECONDS:
+    if workers == 1 or (len(rows) < _SURELY_POOLED_ROWS and row_seconds * len(rest) < _WORTH_A_POOL_SECONDS):
         yield from ((len(shard), work(shard)) for shard in shards)
         return
-    executor = loky.get_reusable_executor(workers, initializer=_start_worker, env={"OPENBLAS_NUM_THREADS": "1"})
+    executor = _executor(workers)
     try:
         yield from zip(map(len, shards), executor.map(work, shards), strict=True)
     except loky.BrokenProcessPool as error:
@@ -61,6 +73,10 @@ def _run(
     except BaseException:
         executor.shutdown(kill_workers=True)  # or they would go on writing while the caller cleans up
         raise
+
+
+def _executor(workers: int) -> Any:
+    return loky.get_reusable_executor(workers, initializer=_start_worker, env={"OPENBLAS_NUM_THREADS": "1"})
 
 
 def _start_worker() -> None:

@@ -13,6 +13,7 @@ _SIGNATURE_BITS_OFF = 80
 _DESCRIPTOR_BITS_OFF = 64
 _LEAST_INLIERS = 7
 _MOST_SCALE = 2.6
+_SIGNS_OF_BYTE = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(np.float32) * 2 - 1
 
 
 def unit_to_pixels(size: Any) -> Array:
@@ -27,15 +28,15 @@ def proposed_moves(first: Any, second: Any) -> Iterator[Array]:
         whole = orientation(int(distances.argmin()))
         yield unit_to_pixels(second["size"]) @ whole @ np.linalg.inv(unit_to_pixels(first["size"]))
     if min(first["count"], second["count"]) >= _LEAST_INLIERS:
-        fits = [fit for mirrored in (0, 1) if (fit := _fit_keypoints(first, second, mirrored))]
+        # As vectors of ±1, one matrix product gives every Hamming distance, several times faster than OpenCV's matcher.
+        ours, theirs = first["descriptors"][:, : first["count"]], second["descriptors"][0, : second["count"]]
+        agreements = (_signs(ours).reshape(-1, 256) @ _signs(theirs).T).reshape(2, first["count"], -1)
+        fits = [fit for mirrored in (0, 1) if (fit := _fit_keypoints(first, second, mirrored, agreements[mirrored]))]
         yield from (move for _, move in sorted(fits, key=lambda fit: -fit[0]))
 
 
-def _fit_keypoints(first: Any, second: Any, mirrored: int) -> tuple[int, Array] | None:
-    ours, theirs = first["descriptors"][mirrored, : first["count"]], second["descriptors"][0, : second["count"]]
-    # As vectors of ±1, one matrix product gives every Hamming distance, several times faster than OpenCV's matcher.
-    agreement = _signs(ours) @ _signs(theirs).T
-    nearest, rows = agreement.argmax(axis=1), np.arange(len(ours))
+def _fit_keypoints(first: Any, second: Any, mirrored: int, agreement: Array) -> tuple[int, Array] | None:
+    nearest, rows = agreement.argmax(axis=1), np.arange(len(agreement))
     mutual = agreement.argmax(axis=0)[nearest] == rows
     good = np.flatnonzero(mutual & (agreement[rows, nearest] >= 256 - 2 * _DESCRIPTOR_BITS_OFF))
     if len(good) < _LEAST_INLIERS:
@@ -56,7 +57,7 @@ def _fit_keypoints(first: Any, second: Any, mirrored: int) -> tuple[int, Array] 
 
 
 def _signs(descriptors: Array) -> Array:
-    return np.unpackbits(descriptors, axis=1).astype(np.float32) * 2 - 1
+    return _SIGNS_OF_BYTE.take(descriptors, axis=0).reshape(*descriptors.shape[:-1], 256)
 
 
 def _plausible(move: Array) -> bool:

@@ -50,7 +50,7 @@ def orientation(number: int) -> Array:
 
 def fingerprint_files(root: Path, files: Sequence[tuple[str, str]]) -> list[Array]:
     """One array for the whole shard, which crosses between processes faster than its rows would."""
-    orb = cv2.ORB.create(KEYPOINTS, scaleFactor=1.25, nlevels=4, edgeThreshold=12, fastThreshold=20)
+    orb = cv2.ORB.create(KEYPOINTS, scaleFactor=1.35, nlevels=3, edgeThreshold=12, fastThreshold=30)
     prints = np.zeros(len(files), FINGERPRINT)
     for row, (image_id, file) in zip(prints, files, strict=True):
         grey = thumbnail(root / file)
