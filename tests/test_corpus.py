@@ -9,7 +9,7 @@ from support import BLIGHT, hashes
 from ultralytics.cfg import get_cfg
 from ultralytics.data import build_yolo_dataset
 
-from leafcurate import Dataset
+from leafcurate import Dataset, audit
 
 SOURCES = ["plantvillage-tomato", "plantdoc", "taiwan-layout", "field-labelme"]
 
@@ -76,3 +76,8 @@ def test_pycocotools_scores_a_moved_export_against_itself_at_one(job, split):
     evaluation.accumulate()
     evaluation.summarize()
     assert evaluation.stats[0] == pytest.approx(1.0)
+
+
+@pytest.mark.parametrize("format", ["yolo", "coco"])
+def test_audit_finds_no_leak_in_an_export(job, format):
+    assert [finding for finding in audit(job[0] / format).findings if finding.kind in ("leak", "same_subject")] == []

@@ -13,6 +13,7 @@ from leafcurate.augment.mixing import CutMix, Mosaic
 from leafcurate.augment.recipe import BUILT_IN, STEPS, Recipe, load_recipe, recipe_from_dict
 from leafcurate.augment.sample import Donors, mask_of
 from leafcurate.converters.images import resize, shrunk
+from leafcurate.pipeline.drawing import HEALTHY, draw_scene
 from leafcurate.schemas.records import STAGES, Object
 
 CHANNELS = ["x/red", "x/green", "x/blue"]
@@ -22,6 +23,17 @@ RECIPES["chain"] = Recipe(
     name="", growth=2, steps=[STEPS[name]() for name in ("cutout", "rotate", "zoom", "cutmix", "flip")]
 )
 RECIPES |= {name: load_recipe(name) for name in BUILT_IN}
+BORROWED = {
+    "Affine": {"rotate": [-40, 40], "translate_percent": [-0.3, 0.3], "shear": [-10, 10]},
+    "Perspective": {},
+    "RandomRotate90": {},
+    "RandomResizedCrop": {"size": [96, 128], "scale": [0.2, 0.6]},
+    "ElasticTransform": {"alpha": 60, "sigma": 12},
+    "CoarseDropout": {"hole_height_range": [0.3, 0.6], "hole_width_range": [0.2, 0.4]},
+    "RandomGamma": {},
+    "Morphological": {"scale": [2, 2]},
+}
+RECIPES |= {name: recipe_from_dict({"steps": [{name: settings}]}) for name, settings in BORROWED.items()}
 
 
 @dataclass
@@ -33,6 +45,8 @@ class Marked:
 
     def pixels(self, max_side):
         return resize(self.picture, shrunk(self.size, max_side))
+
+    rough_pixels = pixels
 
 
 def marked(seed, size=(240, 160), count=3):
@@ -72,7 +86,7 @@ def test_boxes_sit_on_their_objects_with_no_ghost_and_none_missing(name):
                 shown = cv2.boundingRect(marker(sample.pixels, channel)[y1:y2, x1:x2].astype(np.uint8))
                 assert shown[2] >= 0.8 * (x2 - x1) - 3 and shown[3] >= 0.8 * (y2 - y1) - 3, (sample.steps, item.box)
                 covered[channel, max(y1 - 2, 0) : y2 + 2, max(x1 - 2, 0) : x2 + 2] = True
-            assert sum((marker(sample.pixels, c) & ~covered[c]).sum() for c in range(3)) <= 4, sample.steps
+            assert sum((marker(sample.pixels, c) & ~covered[c]).sum() for c in range(3)) <= 8, sample.steps
             assert (sample.layout.visible >= 0.2499).all()
 
 
@@ -92,7 +106,7 @@ def test_empty_tiny_and_thin_images(name):
     for image in images:
         for copy in range(1, 6):
             sample = RECIPES[name].draw(image, Donors(images), copy)
-            assert (sample.size, sample.pixels.dtype) == (image.size, np.uint8)
+            assert (sample.pixels.shape, sample.pixels.dtype) == ((*sample.size[::-1], 3), np.uint8)
             assert all(item.box[0] < item.box[2] and item.box[1] < item.box[3] for item in sample.layout.to_objects())
 
 
@@ -121,6 +135,30 @@ def test_noise_has_the_stated_strength():
     assert (noise.mean(), noise.std()) == pytest.approx((0, 8), abs=0.1)
 
 
+def test_balance_spends_the_same_budget_on_rare_classes_and_stages():
+    def image(number, label, stage=None):
+        return Marked(str(number), (9, 9), [Object(label, (0, 0, 5, 5), stage)], None)
+
+    images = [image(n, "x/common", "late") for n in range(40)] + [image(40 + n, "x/rare") for n in range(10)]
+    images += [image(50 + n, "x/common", "early") for n in range(10)]
+    copies = Recipe(name="", growth=2, steps=[], balance=True).copies(images)
+    assert copies == [0] * 40 + [3] * 20
+
+
+def test_a_lab_leaf_moves_onto_a_field_photo_whose_objects_keep_their_boxes():
+    pixels, [box] = draw_scene(np.random.default_rng(0), [HEALTHY], (200, 200), field=False)
+    lab, field = Marked("lab", (200, 200), [Object("x/leaf", box, provenance="auto")], pixels), marked(2, (200, 200), 1)
+    recipe = Recipe(name="", growth=2, steps=[STEPS["lab_to_field"]()])
+    for copy in range(1, 9):
+        sample = recipe.draw(lab, Donors([lab, field]), copy)
+        leaf, red = sample.layout.to_objects()
+        x, y, width, height = cv2.boundingRect((sample.pixels[..., 1] > sample.pixels[..., 0] + 20.0).astype(np.uint8))
+        assert (sample.parents, leaf.label, red.label) == (["lab", "2"], "x/leaf", "x/red")
+        assert leaf.box == pytest.approx((x, y, x + width, y + height), abs=6)
+        assert (sample.pixels.min(axis=2) > 115).mean() < 0.005  # none of the grey card is left
+    assert recipe.draw(lab, Donors([lab]), 1).steps == []
+
+
 def test_a_saved_recipe_comes_back_the_same():
     assert all(recipe_from_dict(recipe.to_dict()).steps == recipe.steps for recipe in RECIPES.values())
 
@@ -128,7 +166,11 @@ def test_a_saved_recipe_comes_back_the_same():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("steps: [rotat]", "no step is called 'rotat'. Try: rotate"),
+        ("steps: [rotat]", "rotat.: no such step. Try: rotate"),
+        ("steps: [Clahe2]", "albumentations has no such transform"),
+        ("steps:\n- Blur: {radius: 3}", "no setting `radius`.*blur_limit"),
+        ("steps:\n- Rotate: {border_mode: 4}", "objects that have no box"),
+        ("steps: [RandomCrop]", "height"),
         ("steps:\n- rotate: {angle: 5}", "step 1 .rotate.*`angle`.*degrees"),
         ("steps:\n- flip: {p: 2}", "<= 1"),
         ("steps:\n- zoom: {scale: [2, 1]}", "smaller value comes first"),

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 import yaml
 from PIL import Image
@@ -18,9 +20,41 @@ def test_only_train_is_augmented_and_only_from_train(tmp_path, leaves, recipe, c
     assert len(set(hashes(tmp_path / "out/images").values())) == len(rows)
 
 
+@pytest.mark.parametrize("recipe", ["tomato", "apricot"])
+def test_augment_foretells_the_exports_class_counts(tmp_path, leaves, recipe):
+    table = leaves.augment(recipe, balance=True).table
+    leaves.export(tmp_path / "out")
+    train = [row for row in manifest(tmp_path / "out")["images"] if row["split"] == "train"]
+    counts = Counter(f"{item['label']} {item['stage'] or ''}".strip() for row in train for item in row["objects"])
+    assert {name: row["after"] for name, row in table.items()} == {
+        **counts,
+        "(all boxes)": counts.total(),
+        "(images)": len(train),
+    }
+
+
+@pytest.mark.parametrize(
+    ("step", "message"), [("Normalize", "8-bit"), ("CenterCrop: {height: 900, width: 900}", "fails on a")]
+)
+def test_a_recipe_that_fails_on_these_images_is_not_saved(tmp_path, leaves, step, message):
+    with pytest.raises(CurateError, match=message):
+        leaves.augment(write(tmp_path, {"r.yaml": f"steps:\n- {step}"}) / "r.yaml")
+    assert leaves.log()[0].settings.recipe is None
+
+
+def test_a_copy_that_no_step_changes_is_not_exported(tmp_path, leaves):
+    leaves.augment(write(tmp_path, {"r.yaml": "growth: 2\nsteps: [lab_to_field]"}) / "r.yaml")
+    leaves.export(tmp_path / "out")
+    copies = [row for row in manifest(tmp_path / "out")["images"] if row.get("parents")]
+    assert 25 < len(copies) < 40
+    assert all(row["steps"] == ["lab_to_field"] for row in copies)
+
+
 def test_the_export_does_not_depend_on_the_workers(tmp_path, leaves, monkeypatch):
     monkeypatch.setattr("leafcurate.curation.pool._WORTH_A_POOL_SECONDS", 0)
-    leaves.augment(write(tmp_path, {"r.yaml": "growth: 2\nsteps: [rotate, mosaic, gaussian_noise]"}) / "r.yaml")
+    leaves.augment(
+        write(tmp_path, {"r.yaml": "growth: 2\nsteps: [rotate, mosaic, gaussian_noise, Perspective]"}) / "r.yaml"
+    )
     for workers in (1, 3):
         Dataset(leaves.path, workers=workers).export(tmp_path / str(workers))
     assert hashes(tmp_path / "1") == hashes(tmp_path / "3")

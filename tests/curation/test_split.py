@@ -1,6 +1,7 @@
+import json
 import uuid
 from collections import Counter, defaultdict
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 import pytest
@@ -143,3 +144,34 @@ def test_uneven_groups_are_dealt_to_within_a_point(shares):
 def test_bad_ratios(split_once, ratios):
     with pytest.raises(CurateError, match="must be train:val:test"):
         split_once.split(ratios)
+
+
+def test_plantdoc_is_balanced_to_a_point(tmp_path, corpus):
+    (dataset := Dataset(tmp_path / "dataset")).merge(corpus / "plantdoc")
+    for options, shares in [
+        ({}, {"train": 0.7, "val": 0.2, "test": 0.1}),
+        ({"folds": 5}, dict.fromkeys(range(1, 6), 0.2)),
+    ]:
+        dataset.split(**options)
+        assert_no_group_is_parted(dataset)
+        images = [i for i in dataset.images() if i.status == "kept" and i.annotation in ("boxed", "empty")]
+        totals = Counter(item.label for image in images for item in image.objects)
+        for part, share in shares.items():
+            members = [image for image in images if (image.split or image.fold) == part]
+            counts = Counter(item.label for image in members for item in image.objects)
+            assert len(members) / len(images) == pytest.approx(share, abs=0.005)
+            assert all(abs(counts[name] - share * n) <= max(0.01 * n, 1) for name, n in totals.items() if n >= 50)
+
+
+@pytest.mark.parametrize(("folder", "least"), [("", 1.0), ("raw/color", 0.97)], ids=["with the map", "without"])
+def test_shots_of_one_leaf_share_a_part(tmp_path, corpus, folder, least):
+    leaf_map = json.loads((corpus / "plantvillage-apple/leaf-map.json").read_text())
+    (dataset := Dataset(tmp_path / "dataset")).merge(corpus / "plantvillage-apple" / folder)
+    dataset.split()
+    parts = defaultdict(list)
+    for path, image in by_path(dataset).items():
+        for leaf in leaf_map.get(path.rpartition("___")[2].lower().removesuffix(".jpg"), []):
+            parts[leaf].append(image.split)
+    together = [one == other for shots in parts.values() for one, other in combinations(shots, 2)]
+    assert len(together) > 500
+    assert np.mean(together) >= least

@@ -3,7 +3,6 @@
 from typing import Annotated, Literal
 
 import cv2
-import numpy as np
 from msgspec import Meta
 
 from leafcurate.augment.layout import Array, Layout
@@ -19,7 +18,7 @@ class Flip(Step):
     def apply(self, sample: Sample, rng: Rng, donors: Donors) -> str:
         horizontal, (width, height) = self.direction == "horizontal", sample.size
         sample.layout = sample.layout.moved(scaling(-1, 1, left=width) if horizontal else scaling(1, -1, top=height))
-        sample.pixels = np.asarray(cv2.flip(sample.pixels, int(horizontal)))
+        sample.edit(lambda pixels: cv2.flip(pixels, int(horizontal)))
         return self.direction
 
 
@@ -35,7 +34,7 @@ class Rotate(Step):
             return (angle, matrix), sample.layout.moved(matrix).within((0, 0, width, height))
 
         (angle, matrix), sample.layout = best_draw(draw, len(sample.layout))
-        sample.pixels = warp(sample.pixels, matrix, sample.size)
+        sample.edit(lambda pixels: warp(pixels, matrix, (width, height)))
         return f"degrees={angle:.1f}"
 
 
@@ -53,5 +52,5 @@ class Zoom(Step):
             return matrix, sample.layout.moved(matrix).within((0, 0, width, height))
 
         matrix, sample.layout = best_draw(draw, min(len(sample.layout), 1))
-        sample.pixels = warp(sample.pixels, matrix, sample.size)
+        sample.edit(lambda pixels: warp(pixels, matrix, (width, height)))
         return f"scale={matrix[0, 0]:.2f}"

@@ -81,10 +81,11 @@ class Layout:
         crossing = (bounds[:, :2] < box[:2]).any(axis=1) | (bounds[:, 2:] > box[2:]).any(axis=1)
         return self._cut(crossing, shapely.intersection, shapely.box(*box))
 
-    def without(self, box: Box) -> "Layout":
+    def without(self, box: Box, outline: Any = None) -> "Layout":
+        """With the box covered, or just the outline inside it."""
         bounds = self.boxes
         touched = (bounds[:, :2] < box[2:]).all(axis=1) & (bounds[:, 2:] > box[:2]).all(axis=1)
-        return self._cut(touched, shapely.difference, shapely.box(*box))
+        return self._cut(touched, shapely.difference, outline or shapely.box(*box))
 
     def _cut(self, chosen: Any, operation: Any, other: Any) -> "Layout":
         if not chosen.any():

@@ -5,8 +5,9 @@ from typing import Literal
 import cv2
 
 from leafcurate.augment.layout import Layout
-from leafcurate.augment.sample import Donors, Rng, Sample, Size
+from leafcurate.augment.sample import Donors, Rng, Sample, Size, writable
 from leafcurate.augment.step import Count, Side, Step, best_draw
+from leafcurate.converters.images import Pixels
 
 Rectangle = tuple[int, int, int, int]
 
@@ -29,13 +30,19 @@ class Cutout(Step):
             rectangle = random_rectangle(rng, sample.size, self.side)
             return rectangle, sample.layout.without(rectangle)
 
-        colour = cv2.mean(sample.pixels)[:3] if self.fill == "mean" else (0, 0, 0)
-        sample.pixels = sample.pixels.copy()
-        count = rng.integers(self.count[0], self.count[1] + 1)
-        for _ in range(count):
-            (left, top, right, bottom), sample.layout = best_draw(draw, len(sample.layout))
-            cv2.rectangle(sample.pixels, (left, top), (right - 1, bottom - 1), colour, cv2.FILLED)
-        return f"count={count}"
+        def cover(pixels: Pixels) -> Pixels:
+            colour = cv2.mean(pixels)[:3] if self.fill == "mean" else (0, 0, 0)
+            pixels = writable(pixels)
+            for left, top, right, bottom in rectangles:
+                cv2.rectangle(pixels, (left, top), (right - 1, bottom - 1), colour, cv2.FILLED)
+            return pixels
+
+        rectangles = []
+        for _ in range(rng.integers(self.count[0], self.count[1] + 1)):
+            rectangle, sample.layout = best_draw(draw, len(sample.layout))
+            rectangles.append(rectangle)
+        sample.edit(cover)
+        return f"count={len(rectangles)}"
 
 
 class RandomMask(Cutout):

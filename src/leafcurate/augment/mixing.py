@@ -7,12 +7,12 @@ import numpy as np
 
 from leafcurate.augment.layout import Layout
 from leafcurate.augment.masking import Rectangle, random_rectangle
-from leafcurate.augment.sample import Donors, Labelled, Rng, Sample, Size, scaling
+from leafcurate.augment.sample import Donors, Labelled, Rng, Sample, Size, scaling, writable
 from leafcurate.augment.step import Side, Step, best_draw
 from leafcurate.converters.images import Pixels, resize
 
 
-class _Placement(NamedTuple):
+class Placement(NamedTuple):
     """A whole image scaled to `size` with its top left corner at `corner`, of which `window` shows."""
 
     size: Size
@@ -24,16 +24,17 @@ class _Placement(NamedTuple):
             self.window
         )
 
-    def paste(self, pixels: Pixels, canvas: Pixels) -> None:
+    def paste(self, pixels: Pixels, canvas: Pixels) -> Pixels:
         (x, y), (left, top, right, bottom) = self.corner, self.window
         canvas[top:bottom, left:right] = resize(pixels, self.size)[top - y : bottom - y, left - x : right - x]
+        return canvas
 
-    def paste_donor(self, donor: Labelled, canvas: Pixels, sample: Sample) -> None:
-        self.paste(donor.pixels(max(self.size)), canvas)
+    def paste_donor(self, donor: Labelled, sample: Sample) -> None:
+        sample.edit(lambda canvas: self.paste(donor.rough_pixels(max(self.size)), writable(canvas)))
         sample.parents.append(donor.id)
 
 
-def _covering(size: Size, frame: Rectangle, anchor: tuple[float, float], window: Rectangle) -> _Placement:
+def covering(size: Size, frame: Rectangle, anchor: tuple[float, float], window: Rectangle) -> Placement:
     """Scaled, unstretched, to cover the frame. `anchor` says which side overhangs: (0, 0) keeps the top left."""
     width, height = frame[2] - frame[0], frame[3] - frame[1]
     scale = max(width / size[0], height / size[1])
@@ -42,7 +43,7 @@ def _covering(size: Size, frame: Rectangle, anchor: tuple[float, float], window:
         frame[0] - math.floor((scaled[0] - width) * anchor[0]),
         frame[1] - math.floor((scaled[1] - height) * anchor[1]),
     )
-    return _Placement(scaled, corner, window)
+    return Placement(scaled, corner, window)
 
 
 class CutMix(Step):
@@ -51,16 +52,15 @@ class CutMix(Step):
     side: tuple[Side, Side] = (0.35, 0.6)
 
     def apply(self, sample: Sample, rng: Rng, donors: Donors) -> str:
-        def draw() -> tuple[tuple[Labelled, _Placement], Layout]:
+        def draw() -> tuple[tuple[Labelled, Placement], Layout]:
             donor, window = donors.draw(rng), random_rectangle(rng, sample.size, self.side)
-            placement = _covering(donor.size, (0, 0, *sample.size), (0.5, 0.5), window)
+            placement = covering(donor.size, (0, 0, *sample.size), (0.5, 0.5), window)
             return (donor, placement), sample.layout.without(window) + placement.layout(
                 Layout.of(donor.objects), donor.size
             )
 
         (donor, placement), sample.layout = best_draw(draw)
-        sample.pixels = sample.pixels.copy()
-        placement.paste_donor(donor, sample.pixels, sample)
+        placement.paste_donor(donor, sample)
         left, top, right, bottom = placement.window
         return f"lambda={1 - (right - left) * (bottom - top) / math.prod(sample.size):.4f}"
 
@@ -77,27 +77,26 @@ class Mosaic(Step):
         x, y = (round(side * (0.5 if self.form == "corners" else rng.uniform(0.35, 0.65))) for side in sample.size)
         windows = [(0, 0, x, y), (x, 0, width, y), (0, y, x, height), (x, y, width, height)]
 
-        def place(size: Size, window: Rectangle) -> _Placement:
+        def place(size: Size, window: Rectangle) -> Placement:
             if self.form == "corners":
-                return _covering(size, (0, 0, width, height), (window[0] > 0, window[1] > 0), window)
-            return _covering(size, window, (rng.random(), rng.random()), window)
+                return covering(size, (0, 0, width, height), (window[0] > 0, window[1] > 0), window)
+            return covering(size, window, (rng.random(), rng.random()), window)
 
-        def draw_own() -> tuple[_Placement, Layout]:
+        def draw_own() -> tuple[Placement, Layout]:
             placement = place(sample.size, windows[rng.integers(4)])
             return placement, placement.layout(sample.layout, sample.size)
 
-        def draw_donor() -> tuple[tuple[Labelled, _Placement], Layout]:
+        def draw_donor() -> tuple[tuple[Labelled, Placement], Layout]:
             donor = donors.draw(rng)
             placement = place(donor.size, window)
             return (donor, placement), placement.layout(Layout.of(donor.objects), donor.size)
 
-        canvas = np.empty_like(sample.pixels)
         own, layout = best_draw(draw_own, min(len(sample.layout), 1))
-        own.paste(sample.pixels, canvas)
+        sample.edit(lambda pixels: own.paste(pixels, np.empty_like(pixels)))
         for window in windows:
             if window != own.window:
                 (donor, placement), added = best_draw(draw_donor)
-                placement.paste_donor(donor, canvas, sample)
+                placement.paste_donor(donor, sample)
                 layout += added
-        sample.pixels, sample.layout = canvas, layout
+        sample.layout = layout
         return self.form

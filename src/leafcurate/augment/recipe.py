@@ -11,13 +11,16 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
+from leafcurate.augment.balancing import balanced_copies
+from leafcurate.augment.borrowed import Borrowed, borrow
+from leafcurate.augment.compositing import LabToField
 from leafcurate.augment.geometry import Flip, Rotate, Zoom
 from leafcurate.augment.masking import Cutout, RandomMask
 from leafcurate.augment.mixing import CutMix, Mosaic
 from leafcurate.augment.replication import Replicate
 from leafcurate.augment.sample import Donors, Labelled, Rng, Sample
 from leafcurate.augment.step import Step
-from leafcurate.augment.tone import Brightness, GaussianNoise, Greyscale
+from leafcurate.augment.tone import Brightness, GaussianNoise, Greyscale, SaltAndPepper, SensorNoise
 from leafcurate.converters.text import read_yaml
 from leafcurate.schemas.errors import FileError
 
@@ -28,11 +31,14 @@ STEPS: dict[str, type[Step]] = {
     "greyscale": Greyscale,
     "brightness": Brightness,
     "gaussian_noise": GaussianNoise,
+    "sensor_noise": SensorNoise,
+    "salt_and_pepper": SaltAndPepper,
     "random_mask": RandomMask,
     "cutout": Cutout,
     "cutmix": CutMix,
     "mosaic": Mosaic,
     "replicate": Replicate,
+    "lab_to_field": LabToField,
 }
 BUILT_IN = ("tomato", "apricot")
 _NAME_OF = {step: name for name, step in STEPS.items()}
@@ -43,6 +49,7 @@ class _RecipeFile(Struct, kw_only=True, forbid_unknown_fields=True):
     name: str = ""
     growth: Annotated[float, Meta(ge=1, le=50)] = 2.0
     one_step: bool = False
+    balance: bool = False
     seed: Annotated[int, Meta(ge=0)] = 0
     steps: Annotated[list[str | dict[str, dict[str, Any] | None]], Meta(min_length=1)]
 
@@ -52,27 +59,34 @@ class Recipe(Struct, kw_only=True):
     growth: float  # the training part's size afterwards, originals included
     steps: list[Step]
     one_step: bool = False  # each copy gets one step, chosen in proportion to `p`
+    balance: bool = False  # the copies go to rare classes and stages
     seed: int = 0
 
     def to_dict(self) -> dict[str, Any]:
         """With every default written out, so that a saved recipe does not change when a default does."""
-        steps = [{_NAME_OF[type(step)]: step} for step in self.steps]
+        steps = [
+            {_name(step): {"p": step.p, **step.settings} if isinstance(step, Borrowed) else step} for step in self.steps
+        ]
         return msgspec.json.decode(msgspec.json.encode(msgspec.structs.asdict(self) | {"steps": steps}))
 
     def copies(self, images: Sequence[Labelled], epoch: int = 0) -> list[int]:
         """How many copies each image gets. A fraction goes to images chosen by seed and id, not by position."""
-        each, spare = divmod(round(len(images) * (self.growth - 1)), max(len(images), 1))
-        lucky = set(sorted((image.id for image in images), key=lambda i: _hash(self.seed, i, epoch))[:spare])
-        return [each + (image.id in lucky) for image in images]
+        budget = round(len(images) * (self.growth - 1))
+        order = sorted(range(len(images)), key=lambda index: _hash(self.seed, images[index].id, epoch))
+        if self.balance:
+            return balanced_copies(images, order, budget)
+        each, spare = divmod(budget, max(len(images), 1))
+        lucky = set(order[:spare])
+        return [each + (index in lucky) for index in range(len(images))]
 
     def draw(self, image: Labelled, donors: Donors, copy: int, epoch: int = 0, max_side: int | None = None) -> Sample:
         """One augmented copy. It depends on the seed, the image, `copy` and `epoch` alone, never on the worker."""
         rng = np.random.default_rng(_hash(self.seed, image.id, copy, epoch))
-        sample = Sample.of(image, max_side)
+        sample = Sample(image, max_side)
         for _ in range(_TRIES):  # a copy that no step changed would be a plain duplicate
             for step in self._choose(rng):
                 if (drawn := step.apply(sample, rng, donors)) is not None:
-                    sample.steps.append(f"{_NAME_OF[type(step)]} {drawn}".strip())
+                    sample.steps.append(f"{_name(step)} {drawn}".strip())
             if sample.steps:
                 break
         sample.paint_out_remnants()
@@ -83,6 +97,10 @@ class Recipe(Struct, kw_only=True):
         if not self.one_step and (chosen := np.flatnonzero(rng.random(len(chances)) < chances)).size:
             return [self.steps[index] for index in chosen]
         return [self.steps[rng.choice(len(chances), p=chances / chances.sum())]]
+
+
+def _name(step: Step) -> str:
+    return step.name if isinstance(step, Borrowed) else _NAME_OF[type(step)]
 
 
 def _hash(*parts: object) -> int:
@@ -111,16 +129,23 @@ def _build(stated: _RecipeFile, path: Path) -> Recipe:
                 path, f"step {number} must be one name with its settings, as in `- rotate: {{degrees: 20}}`"
             )
         name, settings = (item, None) if isinstance(item, str) else next(iter(item.items()))
-        if name not in STEPS:
-            known = difflib.get_close_matches(name, STEPS) or STEPS
-            raise FileError(path, f"step {number}: no step is called '{name}'. Try: {', '.join(known)}")
         try:
-            steps.append(msgspec.convert(settings or {}, STEPS[name], strict=False))
-        except msgspec.ValidationError as error:
-            fields = ", ".join(STEPS[name].__struct_fields__)
-            raise FileError(path, f"step {number} ({name}): {error}. Its settings are: {fields}") from error
+            steps.append(_step(name, settings or {}))
+        except ValueError as error:
+            raise FileError(path, f"step {number} ({name}): {error}") from error
     if not any(step.p for step in steps):
         raise FileError(path, "every step has p: 0, so the copies would be duplicates")
-    return Recipe(
-        name=stated.name or path.stem, growth=stated.growth, steps=steps, one_step=stated.one_step, seed=stated.seed
-    )
+    fields = msgspec.structs.asdict(stated)
+    fields.update(name=stated.name or path.stem, steps=steps)
+    return Recipe(**fields)
+
+
+def _step(name: str, settings: dict[str, Any]) -> Step:
+    if name[:1].isupper():
+        return borrow(name, settings)
+    if name not in STEPS:
+        raise ValueError(f"no such step. Try: {', '.join(difflib.get_close_matches(name, STEPS) or STEPS)}")
+    try:
+        return msgspec.convert(settings, STEPS[name], strict=False)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"{error}. Its settings are: {', '.join(STEPS[name].__struct_fields__)}") from error

@@ -1,16 +1,16 @@
 """Copying an image's own objects to free places in it (apricot paper, equation 14)."""
 
-import math
 from typing import Any
 
-import cv2
 import numpy as np
 import shapely
 
 from leafcurate.augment.geometry import Degrees
-from leafcurate.augment.layout import Array, Layout
-from leafcurate.augment.sample import Donors, Rng, Sample, mask_of, scaling, warp
+from leafcurate.augment.layout import Layout
+from leafcurate.augment.paste import Paste
+from leafcurate.augment.sample import Donors, Rng, Sample
 from leafcurate.augment.step import Count, Scale, Step
+from leafcurate.converters.images import Pixels
 
 _PLACES_TRIED = 64
 _FEATHER = 0.08  # of the copy's shorter side
@@ -30,30 +30,26 @@ class Replicate(Step):
             return None
         rarity = np.array([1 / max(donors.boxes_per_label[item.label], 1) for item in candidates.objects])
         picks = rng.choice(len(candidates), rng.integers(self.count[0], self.count[1] + 1), p=rarity / rarity.sum())
-        original = sample.pixels
-        sample.pixels = original.copy()
-        copies = sum(self._paste(sample, original, candidates[[pick]], rng) for pick in picks)
-        return f"copies={copies}" if copies else None
+        pastes = [paste for pick in picks if (paste := self._place(sample, candidates[[pick]], rng))]
 
-    def _paste(self, sample: Sample, original: Array, piece: Layout, rng: Rng) -> bool:
+        def replicate(original: Pixels) -> Pixels:
+            pixels = original.copy()
+            for paste in pastes:
+                paste.onto(pixels, original)
+            return pixels
+
+        sample.edit(replicate)
+        return f"copies={len(pastes)}" if pastes else None
+
+    def _place(self, sample: Sample, piece: Layout, rng: Rng) -> Paste | None:
         angle = rng.uniform(-self.degrees, self.degrees)
         for scale in (rng.uniform(*self.scale), self.scale[0]):
-            matrix = np.array(cv2.getRotationMatrix2D((0, 0), angle, scale))
-            x1, y1, x2, y2 = piece.moved(matrix).boxes[0]
-            size = math.ceil(x2 - x1), math.ceil(y2 - y1)
-            if min(size) >= 4 and (corner := _free_place(sample, size, rng)):
-                break
-        else:
-            return False
-        matrix[:, 2] = -x1, -y1
-        copy = piece.moved(matrix)
-        inside = cv2.copyMakeBorder(mask_of(copy.regions, size), 1, 1, 1, 1, cv2.BORDER_CONSTANT)
-        depth = cv2.distanceTransform(inside, cv2.DIST_L2, 3)[1:-1, 1:-1]
-        alpha = np.minimum(depth / max(_FEATHER * min(size), 1), 1).astype(np.float32)
-        target = sample.pixels[corner[1] : corner[1] + size[1], corner[0] : corner[0] + size[0]]
-        target[:] = cv2.blendLinear(warp(original, matrix, size), target, alpha, 1 - alpha)
-        sample.layout += copy.moved(scaling(1, 1, *corner))
-        return True
+            paste = Paste.of(piece, angle, scale)
+            if min(paste.size) >= 4 and (corner := _free_place(sample, paste.size, rng)):
+                paste = paste._replace(corner=corner, feather=_FEATHER * min(paste.size))
+                sample.layout += paste.layout
+                return paste
+        return None
 
 
 def _free_place(sample: Sample, size: tuple[int, int], rng: Rng) -> tuple[int, int] | None:

@@ -1,10 +1,9 @@
 """An image on its way through a recipe, and the training part that it may borrow from."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import cv2
 import numpy as np
@@ -16,6 +15,7 @@ from leafcurate.schemas.records import Object
 
 Rng = np.random.Generator
 Size = tuple[int, int]
+Edit = Callable[[Pixels], Any]
 
 GREY = (114, 114, 114)  # what Ultralytics pads with
 
@@ -28,35 +28,55 @@ class Labelled(Protocol):
     @property
     def objects(self) -> list[Object]: ...
     def pixels(self, max_side: int | None) -> Pixels: ...
+    def rough_pixels(self, least_side: int) -> Pixels:
+        """At whichever size is quickest to decode, for a caller that will resize them anyway."""
 
 
-@dataclass
 class Sample:
-    pixels: Pixels  # may be read-only: a step that writes copies it first
-    layout: Layout
-    parents: list[str]
-    steps: list[str] = field(default_factory=list)
+    """Steps change the layout at once and queue their pixel work, so that boxes can be counted without decoding."""
 
-    @classmethod
-    def of(cls, image: Labelled, max_side: int | None = None) -> "Sample":
-        layout = Layout.of(image.objects)
-        if (size := shrunk(image.size, max_side)) != image.size:
-            layout = layout.moved(scaling(size[0] / image.size[0], size[1] / image.size[1]))
-        return cls(image.pixels(max_side), layout, [image.id])
+    def __init__(self, image: Labelled, max_side: int | None = None) -> None:
+        self.size, self.layout = shrunk(image.size, max_side), Layout.of(image.objects)
+        if self.size != image.size:
+            self.layout = self.layout.moved(scaling(self.size[0] / image.size[0], self.size[1] / image.size[1]))
+        self.parents = [image.id]
+        self.steps: list[str] = []
+        self._pixels: Pixels = np.empty(0, np.uint8)
+        self._edits: list[Edit] = [lambda _: _read_only(image.pixels(max_side))]
+
+    def edit(self, change: Edit) -> None:
+        """`change` draws no random numbers, and writes only to what `writable` gives it."""
+        self._edits.append(change)
 
     @property
-    def size(self) -> Size:
-        return self.pixels.shape[1], self.pixels.shape[0]
+    def pixels(self) -> Pixels:
+        while self._edits:
+            self._pixels = self._edits.pop(0)(self._pixels)
+        return self._pixels
 
     def paint_out_remnants(self) -> None:
         """An object that shows too little for a box must not stay in the picture without one."""
         remnants = self.layout.remnants
-        if remnants.any():
-            kept = self.layout[~remnants]
-            painted = mask_of(shapely.buffer(self.layout.regions[remnants], 1.5, quad_segs=1), self.size)
-            self.pixels = self.pixels.copy()
-            self.pixels[painted > mask_of(kept.regions, self.size)] = GREY
-            self.layout = kept
+        if not remnants.any():
+            return
+        gone, kept, size = self.layout.regions[remnants], self.layout[~remnants], self.size
+
+        def paint(pixels: Pixels) -> Array:
+            where = cv2.subtract(mask_of(shapely.buffer(gone, 1.5, quad_segs=1), size), mask_of(kept.regions, size))
+            return cv2.copyTo(np.full_like(pixels, GREY[0]), where, writable(pixels))
+
+        self.layout = kept
+        self.edit(paint)
+
+
+def _read_only(pixels: Pixels) -> Pixels:
+    view = pixels.view()
+    view.flags.writeable = False
+    return view
+
+
+def writable(pixels: Pixels) -> Pixels:
+    return pixels if pixels.flags.writeable else pixels.copy()
 
 
 class Donors:
@@ -67,6 +87,14 @@ class Donors:
 
     def draw(self, rng: Rng) -> Labelled:
         return self._images[int(rng.integers(len(self._images)))]
+
+    def draw_field_photo(self, rng: Rng) -> Labelled | None:
+        return self._field_photos[int(rng.integers(len(self._field_photos)))] if self._field_photos else None
+
+    @cached_property
+    def _field_photos(self) -> list[Labelled]:
+        """A photo whose leaf was boxed automatically has a plain background; the others are taken for field photos."""
+        return [image for image in self._images if all(item.provenance != "auto" for item in image.objects)]
 
     @cached_property
     def boxes_per_label(self) -> Counter[str]:

@@ -61,9 +61,11 @@ def augment(
     dataset: DatasetPath,
     recipe: Annotated[str, Option(metavar="tomato|apricot|FILE|none", help="A paper's recipe, or your own.")],
     seed: Seed = None,
+    balance: Annotated[bool, Option("--balance", help="Spend the copies on rare classes and stages.")] = False,
+    workers: Workers = None,
 ) -> None:
     """Set the recipe that export and train apply to the training part."""
-    print_summary(leafcurate.Dataset(dataset).augment(recipe, seed=seed))
+    print_summary(leafcurate.Dataset(dataset, workers=workers).augment(recipe, seed=seed, balance=balance))
 
 
 def export(

@@ -21,6 +21,7 @@ MAX_PIXELS = 250_000_000
 JPEG_QUALITY = 95
 _FORMATS = {"JPEG": ".jpg", "PNG": ".png", "WEBP": ".webp", "BMP": ".bmp", "GIF": ".gif", "TIFF": ".tif",
             "HEIF": ".heic", "AVIF": ".avif"}  # fmt: skip
+_REDUCED = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
 _Turn = PIL.Image.Transpose
 _TO_UPRIGHT = {2: _Turn.FLIP_LEFT_RIGHT, 3: _Turn.ROTATE_180, 4: _Turn.FLIP_TOP_BOTTOM, 5: _Turn.TRANSPOSE,
                6: _Turn.ROTATE_270, 7: _Turn.TRANSVERSE, 8: _Turn.ROTATE_90}  # fmt: skip
@@ -85,8 +86,11 @@ class Photo:
         """With `max_side`, a larger JPEG is never decoded at full size. A Photo decodes once."""
         return resize(self._upright("RGB", max_side or max(self.size)), shrunk(self.size, max_side))
 
-    def grey(self, least_side: int | None = None) -> Pixels:
+    def rough_pixels(self, least_side: int) -> Pixels:
         """At whichever size is quickest to decode, with a long side of `least_side` or more if the image has that."""
+        return self._upright("RGB", least_side)
+
+    def grey(self, least_side: int | None = None) -> Pixels:
         return self._upright("L", least_side or max(self.size))
 
     def _upright(self, mode: str, least_side: int) -> Pixels:
@@ -111,6 +115,18 @@ class Photo:
         except Exception as error:
             raise FileError(self.name, f"damaged image ({error})") from error
         return self._image
+
+
+def decode_plain(path: Path, size: tuple[int, int], least_side: int) -> Pixels:
+    """As `Photo.rough_pixels`, for a file known to be plain and sound, which OpenCV decodes a third faster."""
+    flags = next((flag for factor, flag in _REDUCED.items() if max(size) // factor >= least_side), cv2.IMREAD_COLOR)
+    try:
+        bgr = cv2.imdecode(np.fromfile(path, np.uint8), flags)
+    except (OSError, cv2.error):
+        bgr = None
+    if bgr is None:
+        raise FileError(path, "missing from the dataset, or damaged")
+    return np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB, bgr), np.uint8)
 
 
 def _is_8_bit_png(data: bytes) -> bool:

@@ -97,9 +97,9 @@ class Dataset:
         fields = [group_by] if isinstance(group_by, str) else group_by
         return split(self._store, ratios, folds, seed, fields, keep_test, fresh, self.workers)
 
-    def augment(self, recipe: AnyPath, *, seed: int | None = None) -> Summary:
+    def augment(self, recipe: AnyPath, *, seed: int | None = None, balance: bool = False) -> Summary:
         """Save the recipe that `export` and `train` apply: `tomato`, `apricot`, a YAML file, or `none`."""
-        return augment(self._store, recipe if isinstance(recipe, str) else Path(recipe), seed)
+        return augment(self._store, recipe if isinstance(recipe, str) else Path(recipe), seed, balance, self.workers)
 
     def export(
         self,

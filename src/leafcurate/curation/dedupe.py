@@ -37,7 +37,9 @@ def find_matches(store: Store, contents: Contents, workers: int | None, *, save_
     files, sides = [image.file or "" for image in images], [math.sqrt(math.prod(image.size)) for image in images]
     pairs = [
         Pair((files[first], files[second]), prints[[first, second]].tobytes(), min(sides[first], sides[second]))
-        for first, second in candidate_pairs(prints, np.array([not image.compared for image in images]), worker_count(workers))
+        for first, second in candidate_pairs(
+            prints, np.array([not image.compared for image in images]), worker_count(workers)
+        )
     ]
     contents.matches += map_shards(partial(judge_pairs, store.root.resolve()), pairs, "Comparing pixels", workers)
     for image in contents.images.values():

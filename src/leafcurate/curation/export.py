@@ -50,8 +50,7 @@ def export(
     with replacing(out) as staging:
         for split in SPLITS:
             (staging / "images" / split).mkdir(parents=True)
-        donors = staging / "donors"
-        save_donors(donors, parts["train"])
+        donors = save_donors(staging, parts["train"])
         work = partial(write_images, staging, contents.settings.recipe, donors, max_side)
         written = map_shards(work, _orders(contents, parts, origins), "Writing images", workers)
         donors.unlink()

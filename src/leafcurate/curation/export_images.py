@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import msgspec
 from msgspec import Struct
@@ -39,19 +40,24 @@ class _Decoded:
 
     def __init__(self, example: Example) -> None:
         self.id, self.size, self.objects = example.id, example.size, example.objects
-        self._pixels = lru_cache(1)(example.pixels)
+        self._example, self._pixels = example, lru_cache(1)(example.pixels)
 
     def pixels(self, max_side: int | None) -> Pixels:
         return self._pixels(max_side)
 
+    def rough_pixels(self, least_side: int) -> Pixels:
+        return self._example.rough_pixels(least_side)
 
-def save_donors(path: Path, train: list[Example]) -> None:
+
+def save_donors(folder: Path, train: list[Example]) -> Path:
     """Workers read the training part from a file, once, so that it is not sent with every shard."""
+    path = folder / f"donors-{uuid4().hex}"  # a worker remembers the file by its name
     path.write_bytes(msgspec.msgpack.encode(train))
+    return path
 
 
 @lru_cache(1)
-def _load_donors(path: Path) -> Donors:
+def load_donors(path: Path) -> Donors:
     return Donors(msgspec.msgpack.decode(path.read_bytes(), type=list[Example]))
 
 
@@ -65,7 +71,9 @@ def write_images(
         written.append(_write_original(root, order, decoded, max_side))
         for copy in range(1, order.copies + 1 if recipe else 0):
             assert recipe
-            sample = recipe.draw(decoded, _load_donors(donors), copy, max_side=max_side)
+            sample = recipe.draw(decoded, load_donors(donors), copy, max_side=max_side)
+            if not sample.steps:
+                continue  # the recipe has nothing to do with this image
             path = f"{order.stem}-aug{copy}.jpg"
             (root / path).write_bytes(encode_jpeg(sample.pixels))
             parents = list(dict.fromkeys(sample.parents))

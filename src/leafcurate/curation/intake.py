@@ -6,10 +6,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from leafcurate.augment.leaf import WORKING_SIDE, Leaf, find_leaf, leaf_from_segmented
 from leafcurate.converters.entries import Entry
 from leafcurate.converters.images import Photo
 from leafcurate.converters.labelme import embedded_photo
-from leafcurate.curation.leaf_box import WORKING_SIDE, Leaf, find_leaf, leaf_from_segmented
 from leafcurate.schemas.errors import FileError
 from leafcurate.schemas.records import Image
 

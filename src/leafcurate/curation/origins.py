@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
+from leafcurate.augment.leaf import SURE
 from leafcurate.converters.entries import Entry, Exported, Shape
 from leafcurate.converters.placement import place
 from leafcurate.converters.source import Source
 from leafcurate.curation.intake import Intake
 from leafcurate.curation.labelling import Labeller
-from leafcurate.curation.leaf_box import SURE
 from leafcurate.schemas import boxes
 from leafcurate.schemas.records import GroupKey, Object, Origin
 from leafcurate.schemas.taxonomy import UNKNOWN_CROP

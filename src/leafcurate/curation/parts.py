@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from leafcurate.converters.images import Photo, Pixels
+from leafcurate.converters.images import Photo, Pixels, decode_plain, resize, shrunk
 from leafcurate.curation.dedupe import comparable_images
 from leafcurate.curation.store import Contents, Store
 from leafcurate.schemas.errors import CurateError, UsageError
@@ -20,7 +20,14 @@ class Example(Struct, gc=False):
     sensors: list[Reading]
 
     def pixels(self, max_side: int | None) -> Pixels:
-        return Photo.open(Path(self.file)).pixels(max_side)
+        size = shrunk(self.size, max_side)
+        return resize(self.rough_pixels(max(size)), size)
+
+    def rough_pixels(self, least_side: int) -> Pixels:
+        path = Path(self.file)
+        if self.plain and path.suffix == ".jpg":
+            return decode_plain(path, self.size, least_side)
+        return Photo.open(path).rough_pixels(least_side)
 
 
 Parts = dict[Split, list[Example]]

@@ -52,11 +52,9 @@ class Examples(Dataset[dict[str, Any]]):
         index, copy, epoch = (draw, 0, 0) if isinstance(draw, int) else draw
         example, side = self.examples[index], self.config.imgsz
         sample = (
-            self.recipe.draw(example, self.donors, copy, epoch, side)
-            if self.recipe and copy
-            else Sample.of(example, side)
+            self.recipe.draw(example, self.donors, copy, epoch, side) if self.recipe and copy else Sample(example, side)
         )
-        width, height = (max(round(length * side / max(example.size)), 1) for length in example.size)
+        width, height = (max(round(length * side / max(sample.size)), 1) for length in sample.size)
         canvas = np.full((side, side, 3), GREY[0], np.uint8)
         canvas[:height, :width] = resize(sample.pixels, (width, height))
         corners = sample.layout.boxes * np.tile(np.divide((width, height), sample.size), 2) / side

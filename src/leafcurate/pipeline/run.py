@@ -46,6 +46,7 @@ class _Split(_Section, kw_only=True):
 class _Augment(_Section, kw_only=True):
     recipe: str
     seed: int | None = None
+    balance: bool = False
 
 
 class _Export(_Section, kw_only=True):
@@ -144,7 +145,7 @@ class _Job:
         yield dataset.dedupe()
         yield dataset.split(**asdict(self.pipeline.split))
         if augment := self.pipeline.augment:
-            yield dataset.augment(self.recipe(augment.recipe), seed=augment.seed)
+            yield dataset.augment(self.recipe(augment.recipe), seed=augment.seed, balance=augment.balance)
         for export in self.exports:
             yield dataset.export(**asdict(replace(export, out=str(self.at(export.out)))))
         for training in self.trainings:

@@ -1,7 +1,7 @@
 import numpy as np
 
+from leafcurate.augment.leaf import SURE, find_leaf
 from leafcurate.converters.images import Photo
-from leafcurate.curation.leaf_box import SURE, find_leaf
 from leafcurate.pipeline.drawing import BROWN_PATCHES, HEALTHY, draw_scene
 from leafcurate.schemas.boxes import iou, scaled
 

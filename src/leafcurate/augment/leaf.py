@@ -28,6 +28,7 @@ class Leaf(NamedTuple):
     box: Box  # in fractions of the image
     confidence: float
     lesion_share: float
+    outline: Array  # points, in fractions of the image
 
     @property
     def suggested_stage(self) -> Stage:
@@ -68,7 +69,7 @@ def find_leaf(rgb: Pixels) -> Leaf | None:
         _ramp(leaf_colour[0], 20, 10),  # but is no ripe fruit
         _ramp(_solidity(mask), *((0.75, 0.9) if fills_image else (0.4, 0.65))),  # nor a whole branch
     ]
-    return Leaf(_box_of(mask), round(min(evidence), 3), _lesion_share(chroma, mask))
+    return Leaf(_box_of(mask), round(min(evidence), 3), _lesion_share(chroma, mask), _outline(mask))
 
 
 def leaf_from_segmented(rgb: Pixels) -> Leaf | None:
@@ -79,7 +80,7 @@ def leaf_from_segmented(rgb: Pixels) -> Leaf | None:
     mask = lit * (stats[:, cv2.CC_STAT_AREA] > _SPECK.size)[parts]
     if not 0 < mask.mean() < 0.98:
         return None
-    return Leaf(_box_of(mask), 1.0, _lesion_share(_chroma(rgb), mask))
+    return Leaf(_box_of(mask), 1.0, _lesion_share(_chroma(rgb), mask), _outline(mask))
 
 
 def _chroma(rgb: Pixels) -> Array:
@@ -105,6 +106,11 @@ def _main_part(mask: Array) -> Array | None:
 def _box_of(mask: Array) -> Box:
     x, y, width, height = cv2.boundingRect(mask)
     return x / mask.shape[1], y / mask.shape[0], (x + width) / mask.shape[1], (y + height) / mask.shape[0]
+
+
+def _outline(mask: Array) -> Array:
+    largest = max(cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=cv2.contourArea)
+    return (cv2.approxPolyDP(largest, 1, closed=True)[:, 0] + 0.5) / mask.shape[::-1]
 
 
 def _stray_share(leaflike: Array, mask: Array) -> float:
