@@ -36,10 +36,10 @@ def sources(draw):
 
 
 def assert_same(before, after, tolerance, polygons=True):
-    assert [image.id for image in sorted(before, key=lambda i: i.id)] == sorted(image.id for image in after)
-    returned = {image.id: image for image in after}
+    returned = {Path(image.origins[0].path).stem[-16:]: image for image in after}  # an exported name ends in the id
+    assert sorted(returned) == sorted(image.id[:16] for image in before)
     for image in before:
-        back = returned[image.id]
+        back = returned[image.id[:16]]
         assert (back.annotation, [(o.label, o.stage) for o in back.objects]) == (
             image.annotation,
             [(o.label, o.stage) for o in image.objects],

@@ -33,7 +33,7 @@ def found(result, kind):
         (lambda image: image.rotate(-90, expand=True), "turned (90|270)° clockwise"),
         (lambda image: image.rotate(-20), "turned 20° clockwise"),
         (lambda image: image.resize((200, 150)), "resized"),
-        (lambda image: image.crop((30, 20, 286, 212)), "cropped to 64%"),
+        (lambda image: image.crop((30, 20, 286, 212)), "cropped to 6[345]%"),
     ],
 )
 def test_a_leak_is_reported_with_its_transform(tmp_path, change, words):

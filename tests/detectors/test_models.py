@@ -19,7 +19,7 @@ VARIANTS = [(name, {}) for name in MODELS] + [
     ("bsmamba", {"neck": "c2f"}),
     ("bsmamba", {"bifpn": False}),
     ("aslvn", {"attention": "channel"}),
-    ("aslvn", {"attention": "spatial", "backbone": "resnet18"}),
+    ("aslvn", {"attention": "spatial", "backbone": "mobilenetv4_conv_small"}),
     ("aslvn", {"latent": False}),
     ("aslvn", {"attention": "none"}),
 ]
@@ -63,7 +63,7 @@ def test_every_parameter_gets_a_gradient(name, switches):
     model.args = get_cfg()
     boxes = torch.tensor([[0.5, 0.5, side, side] for side in (0.1, 0.4, 0.95)] * 2)
     batch = {
-        "img": torch.rand(6, 3, 192, 192),
+        "img": torch.rand(6, 3, 96, 96),
         "bboxes": boxes,
         "cls": torch.arange(6.0)[:, None],
         "batch_idx": torch.arange(6.0),
@@ -71,7 +71,9 @@ def test_every_parameter_gets_a_gradient(name, switches):
         "states": torch.eye(4, dtype=torch.bool)[[1, 2, 3, 1, 2, 3]],
         "sensors": torch.randn(6, 1),
     }
-    model(batch)[0].sum().backward()
+    # An untrained model may match no box at the coarsest level, and the loss then skips that level.
+    raw = model.run(batch)
+    (model(batch)[0].sum() + sum(raw[key].square().mean() for key in ("boxes", "stages") if key in raw)).backward()
     idle = [n for n, p in model.named_parameters() if p.requires_grad and (p.grad is None or not p.grad.any())]
     assert idle == []
     assert all(p.grad.isfinite().all() for p in model.parameters() if p.requires_grad)

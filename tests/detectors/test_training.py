@@ -1,5 +1,4 @@
 import json
-import shutil
 
 import numpy as np
 import pytest
@@ -111,11 +110,11 @@ def test_bad_options_leave_no_run_folder(tmp_path, split_once, options, message)
 
 @pytest.mark.parametrize("model", ["bsmamba", "aslvn"])
 def test_each_detector_overfits_16_real_images(tmp_path, corpus, model):
-    source = write(tmp_path / "sixteen", {"data.yaml": "train: images\nval: images\nnames: [unused]"})
-    (source / "images").mkdir()
-    for photo in sorted((corpus / "field-labelme").glob("*.jpg"))[::39]:
-        for file in (photo, photo.with_suffix(".json")):
-            shutil.copyfile(file, source / "images" / file.name)
+    photos = sorted((corpus / "field-labelme").glob("*.jpg"))[::39]
+    files = [file for photo in photos for file in (photo, photo.with_suffix(".json"))]
+    source = write(
+        tmp_path / "sixteen", {f"{part}/{f.name}": f.read_bytes() for f in files for part in ("train", "val")}
+    )
     train(source, model, tmp_path / "run", epochs=40, imgsz=128, pretrained=False)
     written = metrics(tmp_path / "run")
     assert (written["scored_on"], written["scores"]["train"]["images"]) == ("train", 16)

@@ -1,5 +1,6 @@
 """Dealing groups into parts so that every count is near its share, and few ties are cut."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import combinations, pairwise
 from typing import Any
@@ -16,6 +17,7 @@ FREE = -1
 _TIE_COST = 2.5e-5  # as much as one count that is half a point off its share
 _RARE = 20  # a smaller total cannot meet a share, and must not outweigh those that can
 _SWAP_SAMPLE = 400
+_LONG_RUN = 20
 _MOST_ROUNDS = 3000
 _NO_GAIN = -1e-7  # well clear of rounding, or swaps would go round in circles
 
@@ -25,19 +27,38 @@ def deal(counts: Array, importance: Array, shares: Sequence[float], ties: list[T
     rng = np.random.default_rng(seed)
     scaled = (counts * (importance / np.maximum(counts.sum(axis=0), _RARE))).astype(np.float32)
     targets = _targets(scaled, np.array(shares))
-    # First each run of tied groups goes whole; then single groups move, which cuts a run only where that pays.
-    runs = Components[int]()
-    for first, second, _ in ties:
-        if placed[first] == placed[second] == FREE:
-            runs.join(first, second)
-    roots, run_of = np.unique([runs.find(group) for group in range(len(counts))], return_inverse=True)
+    # First whole runs of tied groups are dealt. Then single groups move, which cuts a run only where that pays.
+    runs, begun = _runs(scaled / importance, np.array(shares), ties, placed, rng)
+    roots, run_of = np.unique(runs, return_inverse=True)
     run_counts = np.zeros((len(roots), counts.shape[1]), np.float32)
     np.add.at(run_counts, run_of, scaled)
-    free = placed[roots] == FREE
-    parts = _first_deal(run_counts, np.array(shares), placed[roots], rng)
+    parts = _first_deal(run_counts, np.array(shares), begun[roots], rng)
     between_runs = [(run_of[a], run_of[b], strength) for a, b, strength in ties if run_of[a] != run_of[b]]
-    parts = _Search(run_counts, targets, parts, free, between_runs).improved(rng)[run_of]
+    parts = _Search(run_counts, targets, parts, begun[roots] == FREE, between_runs).improved(rng)[run_of]
     return _Search(scaled, targets, parts, placed == FREE, ties).improved(rng) if ties else parts
+
+
+def _runs(
+    fractions: Array, shares: Array, ties: list[Tie], placed: Array, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Each group's run, and its part so far. A run too large to go whole is cut into one stretch for each part."""
+    tied = Components[int]()
+    for first, second, _ in ties:
+        if placed[first] == placed[second] == FREE:
+            tied.join(first, second)
+    members = defaultdict(list)
+    for group in dict.fromkeys(group for tie in ties for group in tie[:2] if placed[group] == FREE):
+        members[tied.find(group)].append(group)
+    runs, parts, open_parts = np.arange(len(placed)), placed.copy(), np.flatnonzero(shares)
+    for root, run in members.items():
+        heaviest = fractions[run, fractions[run].sum(axis=0).argmax()]
+        if len(run) < _LONG_RUN or heaviest.sum() <= shares[open_parts].min():
+            runs[run] = root
+            continue
+        order = rng.permutation(open_parts)
+        middles = (heaviest.cumsum() - heaviest / 2) / heaviest.sum()
+        parts[run] = order[np.searchsorted(shares[order].cumsum()[:-1], middles)]
+    return runs, parts
 
 
 def _targets(counts: Array, shares: Array) -> Array:

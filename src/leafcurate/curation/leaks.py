@@ -10,7 +10,9 @@ from msgspec import Struct
 
 from leafcurate.curation.groups import Components, stated_subjects
 from leafcurate.curation.store import Contents
-from leafcurate.schemas.records import Image, Match, Origin
+from leafcurate.schemas.records import Match, Origin
+
+_CHANGES_TOLD = 4
 
 
 class AuditFinding(Struct):
@@ -26,22 +28,28 @@ class File(NamedTuple):
 
 
 def find_leaks(contents: Contents, files: list[File]) -> Iterator[AuditFinding]:
+    same_photo = Components[str]()
+    copy_matches = [match for match in contents.matches if match.kind == "copy"]
+    for match in copy_matches:
+        same_photo.join(match.first, match.second)
+    changes = defaultdict(set)
+    for image in contents.images.values():
+        same_photo.join(image.id, image.duplicate_of or image.id)
+    for match in copy_matches:
+        changes[same_photo.find(match.first)].add(_describe(contents, match))
     photos: dict[str, list[File]] = defaultdict(list)
     for file in files:
-        image = contents.images[file.origin.image]
-        if image.readable and not file.origin.parents:
-            photos[image.duplicate_of or image.id].append(file)
-    matches = {frozenset((match.first, match.second)): match for match in contents.matches}
-    for original, copies in photos.items():
+        if contents.images[file.origin.image].readable and not file.origin.parents:
+            photos[same_photo.find(file.origin.image)].append(file)
+    for photo, copies in photos.items():
         if len(paths := _paths(copies)) > 1:
-            changes = {_change(contents, original, file, matches) for file in copies if file.origin.image != original}
-            if len(paths) > len({file.origin.image for file in copies}):
-                changes.add("identical files")
-            how, parts = "; ".join(sorted(changes)), _parts(copies)
+            how = ["identical files"] * (len(paths) > len({file.origin.image for file in copies}))
+            how += ["variants by their names"] * any(file.origin.copy_of for file in copies)
+            parts, told = _parts(copies), "; ".join([*how, *sorted(changes[photo])][:_CHANGES_TOLD])
             if len(parts) > 1:
-                yield AuditFinding("leak", paths, f"one photo is in {' and '.join(parts)}: {how}")
+                yield AuditFinding("leak", paths, f"one photo is in {' and '.join(parts)}: {told}")
             else:
-                yield AuditFinding("duplicate", paths, f"{len(paths)} copies of one photo: {how}")
+                yield AuditFinding("duplicate", paths, f"{len(paths)} copies of one photo: {told}")
     yield from _shared_subjects(contents, photos)
     yield from _parted_from_parents(files)
 
@@ -88,17 +96,12 @@ def _parted_from_parents(files: list[File]) -> Iterator[AuditFinding]:
             )
 
 
-def _change(contents: Contents, original: str, file: File, matches: dict[frozenset[str], Match]) -> str:
-    match = matches.get(frozenset((original, file.origin.image)))
-    if match is None:
-        return "a variant by its name"
+def _describe(contents: Contents, match: Match) -> str:
+    """What was done to the fuller, or else the larger, of two copies to make the other."""
+    original, copy = contents.images[match.first], contents.images[match.second]
     move = np.array([*match.transform, 0, 0, 1]).reshape(3, 3)
-    move = move if match.first == original else np.linalg.inv(move)
-    return describe_move(move, contents.images[original], contents.images[file.origin.image])
-
-
-def describe_move(move: np.ndarray, original: Image, copy: Image) -> str:
-    """`move` is from the original's unit square to the copy's."""
+    if (match.fuller, math.prod(original.size)) < (0, math.prod(copy.size)):
+        original, copy, move = copy, original, np.linalg.inv(move)
     linear = np.diag(copy.size) @ move[:2, :2] / original.size
     mirrored = np.linalg.det(linear) < 0
     (a, b), (c, d) = linear * (-1, 1) if mirrored else linear

@@ -18,6 +18,7 @@ from leafcurate.schemas.records import Match
 _AGREES = 0.4  # a patch's correlation
 _WORTH_REFINING = 0.15
 _ALIGNED = 0.95
+_LEAST_SUBJECT_PATCHES = 20
 _PERFECT = 0.85
 _TRUE_DETAIL = 0.7  # of a file's own pixels
 _LEAST_SCALE = 0.45
@@ -93,4 +94,4 @@ def _grade(laid: Overlay) -> Literal["copy", "subject"] | None:
         return None
     # Different photos under one watermark agree perfectly there, and nowhere else.
     stamped = agreeing.mean() < 0.55 and (laid.correlations[agreeing] > _PERFECT).mean() > 0.45
-    return None if stamped else "subject"
+    return None if stamped or len(agreeing) < _LEAST_SUBJECT_PATCHES else "subject"

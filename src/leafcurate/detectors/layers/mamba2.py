@@ -27,7 +27,7 @@ class Mamba2(nn.Module):
         self.step_bias = nn.Parameter(step.expm1().log())  # softplus gives the step back
         self.a_log = nn.Parameter(torch.empty(self.heads).uniform_(1, 16).log())
         self.skip = nn.Parameter(torch.ones(self.heads))
-        self.norm = nn.RMSNorm(inner, eps=1e-5)
+        self.norm_weight = nn.Parameter(torch.ones(inner))
         self.project_out = nn.Linear(inner, width, bias=False)
 
     def forward(self, sequence: Tensor) -> Tensor:
@@ -40,4 +40,6 @@ class Mamba2(nn.Module):
             ssd_scan(x * step.to(x.dtype)[..., None], -self.a_log.exp() * step, b, c)
             + x * self.skip.to(x.dtype)[:, None]
         )
-        return self.project_out(self.norm((y.flatten(2) * F.silu(gate)).to(self.norm.weight.dtype)))
+        gated = (y.flatten(2) * F.silu(gate)).to(self.norm_weight.dtype)
+        # RMS normalisation, written out: nn.RMSNorm exports only to ONNX versions that few runtimes have.
+        return self.project_out(gated * (gated.square().mean(-1, keepdim=True) + 1e-5).rsqrt() * self.norm_weight)
