@@ -12,7 +12,7 @@ from leafcurate.detectors.layers.attention import ATTENTIONS
 from leafcurate.detectors.layers.latent_state import STATES, LatentStateNetwork
 from leafcurate.detectors.layers.sensor_fusion import SensorFusion
 from leafcurate.detectors.layers.separable_neck import SeparableNeck
-from leafcurate.detectors.models.base import Detector
+from leafcurate.detectors.models.base import Detector, vary_first_boxes
 from leafcurate.detectors.models.staged_loss import StagedLoss
 from leafcurate.detectors.pretrained import timm_features
 from leafcurate.schemas.errors import UsageError
@@ -75,6 +75,7 @@ class StagedDetect(Detect):
         )
         self.stride = torch.tensor(_STRIDES, dtype=torch.float)
         self.bias_init()
+        vary_first_boxes(self)
 
     def forward_head(self, x: list[Tensor], **heads: Any) -> dict[str, Any]:
         stages = torch.cat([branch(level).flatten(2) for branch, level in zip(self.stages, x, strict=True)], dim=2)

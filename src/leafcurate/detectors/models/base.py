@@ -17,6 +17,17 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
 
 
+def vary_first_boxes(head: Any) -> None:
+    """Start an untrained head with boxes of about 20, 100 and 480 pixels at its three levels.
+
+    Ultralytics starts at 120, 240 and 480. Its loss weights a box by its overlap with the prediction, to the sixth
+    power, so a lesion of 20 pixels would never be learned.
+    """
+    for branches in (head.cv2, getattr(head, "one2one_cv2", None)):
+        for branch, slope in zip(branches or [], (0.6, 0.25), strict=False):
+            branch[-1].bias.data -= slope * torch.arange(head.reg_max).repeat(4)
+
+
 class Detector(DetectionModel):
     """Takes RGB images from 0 to 1. In eval mode, returns (batch, 4 + classes, anchors) and the raw outputs."""
 

@@ -4,7 +4,7 @@ from torch import nn
 from ultralytics.nn.tasks import DetectionModel
 
 from leafcurate.detectors.config import ModelConfig
-from leafcurate.detectors.models.base import Detector
+from leafcurate.detectors.models.base import Detector, vary_first_boxes
 from leafcurate.detectors.pretrained import SCRATCH, coco_weights
 
 
@@ -13,6 +13,7 @@ def stock_layers(name: str, classes: int, pretrained: bool) -> tuple[list[nn.Mod
     model = DetectionModel(f"{name}.yaml", nc=classes, verbose=False)
     weights = coco_weights(name) if pretrained else None
     if weights is None:
+        vary_first_boxes(model.model[-1])
         return list(model.model), SCRATCH
     # Model.load would also widen the head to the checkpoint's, and the saved config could not rebuild that.
     own = model.state_dict()
