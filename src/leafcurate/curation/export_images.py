@@ -35,7 +35,7 @@ class Written(Struct, gc=False):
     steps: list[str] = []
 
 
-class _Decoded:
+class Decoded:
     """An example that is decoded once for all its copies."""
 
     def __init__(self, example: Example) -> None:
@@ -67,7 +67,7 @@ def write_images(
     recipe = recipe_from_dict(saved_recipe) if saved_recipe else None
     written = []
     for order in orders:
-        decoded = _Decoded(order.example)
+        decoded = Decoded(order.example)
         written.append(_write_original(root, order, decoded, max_side))
         for copy in range(1, order.copies + 1 if recipe else 0):
             assert recipe
@@ -81,7 +81,7 @@ def write_images(
     return written
 
 
-def _write_original(root: Path, order: Order, decoded: _Decoded, max_side: int | None) -> Written:
+def _write_original(root: Path, order: Order, decoded: Decoded, max_side: int | None) -> Written:
     example = order.example
     size = shrunk(example.size, max_side)
     if example.plain and size == example.size:

@@ -1,6 +1,7 @@
 """The one seam through which per-image work runs."""
 
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -18,6 +19,9 @@ _PROBE_ROWS = 2
 _WORTH_A_POOL_SECONDS = 0.7  # starting the workers costs about half of this
 _SHARD_SECONDS = 0.15
 _SURELY_POOLED_ROWS = 1000
+
+# loky replaces a worker that has grown by 300 MB, as one with large photos does. No work is lost.
+warnings.filterwarnings("ignore", "A worker (was restarted|stopped)", UserWarning)
 
 
 def map_shards(

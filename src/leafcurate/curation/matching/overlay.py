@@ -25,6 +25,7 @@ class Overlay(NamedTuple):
     weights: Array
     centres: Array
     central: Array  # which patches lie where the subject usually is
+    matched_detail: Array  # which have about as much detail in both: a watermark adds its own to one alone
     shown: tuple[float, float]  # the share of each image's content that the other shows too
     warped: Pixels
 
@@ -54,9 +55,10 @@ def overlay(first: Pixels, second: Pixels, move: Array) -> Overlay | None:
     size = np.array(first.shape[::-1])
     centres = (np.argwhere(telling)[:, ::-1] + 0.5) * _PATCH + size % _PATCH // 2
     central = np.abs(centres / size - 0.5).max(axis=1) < _CENTRE
+    matched_detail = (energies.max(axis=0) < 2 * energies.min(axis=0))[telling]
     area = float(shared.sum())
     shown = area / cv2.countNonZero(ours), area * abs(np.linalg.det(move)) / cv2.countNonZero(theirs)
-    return Overlay(correlations, weights / weights.sum(), centres.astype(np.float32), central, shown, warped)
+    return Overlay(correlations, weights / weights.sum(), centres.astype(np.float32), central, matched_detail, shown, warped)
 
 
 def _detail(grey: Array) -> Array:

@@ -19,6 +19,7 @@ _AGREES = 0.4  # a patch's correlation
 _WORTH_REFINING = 0.15
 _ALIGNED = 0.95
 _LEAST_SUBJECT_PATCHES = 20
+_SAME_FRAME = 0.002  # of a side
 _PERFECT = 0.85
 _TRUE_DETAIL = 0.7  # of a file's own pixels
 _LEAST_SCALE = 0.45
@@ -47,12 +48,14 @@ def _judge(pair: Pair, load: Callable[[str], Pixels]) -> Match | None:
         move = np.linalg.inv(proposed) if order[0] else proposed
         move = np.linalg.inv(unit_to_pixels(theirs["size"])) @ move @ unit_to_pixels(ours["size"])
         aligned = _align(first, second, frames[1] @ move @ np.linalg.inv(frames[0]))
-        if not aligned or not (kind := _grade(aligned[0])):
+        if not aligned:
             continue
         laid, move = aligned
-        transform = (np.linalg.inv(frames[1]) @ move @ frames[0])[:2].round(5).ravel().tolist()
+        transform = (np.linalg.inv(frames[1]) @ move @ frames[0])[:2].round(5).ravel()
+        if not (kind := _grade(laid, same_frame=np.abs(transform - transform.round()).max() < _SAME_FRAME)):
+            continue
         ids = ours["id"].decode(), theirs["id"].decode()
-        best = Match(*ids, kind, round(laid.score, 3), fuller(first, second, move), transform)
+        best = Match(*ids, kind, round(laid.score, 3), fuller(first, second, move), transform.tolist())
         if kind == "copy":
             break
     return best
@@ -81,13 +84,19 @@ def _align(first: Pixels, second: Pixels, move: Array) -> tuple[Overlay, Array] 
     return laid, move
 
 
-def _grade(laid: Overlay) -> Literal["copy", "subject"] | None:
+def _grade(laid: Overlay, same_frame: bool) -> Literal["copy", "subject"] | None:
     agreeing = laid.correlations > _AGREES
-    typical = np.median(laid.correlations)
-    centre = agreeing[laid.central].mean() if laid.central.sum() >= 4 else agreeing.mean()
-    # A watermark spoils a few patches and leaves the rest perfect; a second shot leaves none perfect.
-    same_pixels = laid.score >= 0.88 or (laid.score >= 0.8 and typical >= 0.92)
-    if same_pixels and centre >= 0.5:
+    middle = laid.central if laid.central.sum() >= 4 else np.ones_like(agreeing)
+    centre, typical = agreeing[middle].mean(), np.median(laid.correlations)
+    # Compression wears every patch a little, in the very same frame. A watermark spoils a few and leaves the rest
+    # perfect. A second shot leaves none perfect, and a small leaf on the same ground puts other detail in the middle.
+    same_pixels = (
+        laid.score >= (0.82 if same_frame else 0.88)
+        or (laid.score >= 0.8 and typical >= 0.92)
+        or (laid.score >= 0.72 and typical >= 0.98)
+    )
+    other_subject = (~agreeing & laid.matched_detail)[middle].mean() > 0.12
+    if same_pixels and centre >= 0.5 and not other_subject:
         return "copy" if min(laid.shown) >= 0.3 and max(laid.shown) >= 0.6 else "subject"
     # Different leaves on one background agree everywhere but in the middle.
     if laid.score < 0.3 or agreeing.mean() < 0.25 or centre < max(0.35, 0.7 * agreeing.mean()):

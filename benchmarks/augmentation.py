@@ -1,0 +1,118 @@
+"""Augmented images a second on two workers, decode to encode, beside albumentations and the floor of doing nothing.
+
+Usage: python benchmarks/augmentation.py
+"""
+
+import statistics
+import time
+from collections.abc import Callable
+from functools import cache, partial
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import cv2
+import inputs
+import loky
+import numpy as np
+
+from leafcurate import Dataset
+from leafcurate.augment.recipe import load_recipe, recipe_from_dict
+from leafcurate.augment.sample import Donors
+from leafcurate.converters.images import JPEG_QUALITY, encode_jpeg
+from leafcurate.curation.export_images import Decoded
+from leafcurate.curation.parts import Example, parts_of
+from leafcurate.curation.store import Store
+
+WORKERS = 2
+ROUNDS = 3
+
+
+def ours(chain: str, copies: int, examples: list[Example], indices: range) -> None:
+    mosaic = {"steps": [{"mosaic": {"form": "scaled"}}]}
+    recipe, donors = load_recipe("tomato") if chain == "tomato" else recipe_from_dict(mosaic), Donors(examples)
+    for index in indices:
+        example = Decoded(examples[index]) if copies > 1 else examples[index]
+        for copy in range(copies):
+            sample = recipe.draw(example, donors, copy)
+            encode_jpeg(sample.pixels)
+            sample.layout.to_objects()
+
+
+def decoded(example: Example) -> np.ndarray:
+    return cv2.imdecode(np.fromfile(example.file, np.uint8), cv2.IMREAD_COLOR)  # faster than imread
+
+
+@cache
+def their_chain(chain: str, size: tuple[int, int]) -> Any:
+    import albumentations as A
+
+    tomato = [
+        A.Rotate(30, rotate_method="ellipse", fill=(114, 114, 114), p=0.6),
+        A.ToGray(p=0.1),
+        A.RandomBrightnessContrast(brightness_limit=0, contrast_limit=0.3, p=0.6),  # its contrast is our plain gain
+        A.CoarseDropout((2, 6), (0.05, 0.15), (0.05, 0.15), p=0.4),
+        A.GaussNoise((3 / 255, 10 / 255), p=0.4),
+    ]
+    mosaic = [A.Mosaic(target_size=size[::-1], cell_shape=(size[1] * 2 // 3, size[0] * 2 // 3), p=1)]
+    return A.Compose(tomato if chain == "tomato" else mosaic, A.BboxParams("pascal_voc", min_visibility=0.25), seed=0)
+
+
+def theirs(chain: str, copies: int, examples: list[Example], indices: range) -> None:
+    def loaded(example: Example) -> dict[str, Any]:
+        boxes = np.array([(*item.box, 0) for item in example.objects], np.float32).reshape(-1, 5)
+        return {"image": decoded(example), "bboxes": boxes}
+
+    rng = np.random.default_rng(0)
+    for index in indices:
+        own = loaded(examples[index])
+        for _ in range(copies):
+            donors = (
+                {"mosaic_metadata": [loaded(examples[i]) for i in rng.integers(len(examples), size=3)]}
+                if chain == "mosaic"
+                else {}
+            )
+            result = their_chain(chain, examples[index].size)(**own, **donors)
+            cv2.imencode(".jpg", result["image"], [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
+
+
+def floor(chain: str, copies: int, examples: list[Example], indices: range) -> None:
+    for index in indices:
+        pixels = decoded(examples[index])
+        for _ in range(copies):
+            cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
+
+
+def rate(work: Callable[..., None], chain: str, copies: int, examples: list[Example]) -> float:
+    pool = loky.get_reusable_executor(WORKERS, initializer=one_thread, env={"OPENBLAS_NUM_THREADS": "1"})
+    started = time.perf_counter()
+    list(pool.map(partial(work, chain, copies, examples), [range(w, len(examples), WORKERS) for w in range(WORKERS)]))
+    return copies * len(examples) / (time.perf_counter() - started)
+
+
+def one_thread() -> None:
+    cv2.setNumThreads(1)
+
+
+def main() -> None:
+    with TemporaryDirectory() as folder:
+        for name, source in {
+            "plantdoc": inputs.CORPUS / "plantdoc",
+            "12 MP": inputs.large(Path(folder, "l"), 20),
+        }.items():
+            (dataset := Dataset(Path(folder, name))).merge(source)
+            examples = parts_of(store := Store(dataset.path), store.read(), None)["train"][:1200]
+            for chain, copies in (("tomato", 1), ("tomato", 2), ("mosaic", 1)):
+                contenders = (ours, theirs, floor)
+                for work in contenders:
+                    rate(work, chain, copies, examples[:4])  # imports are not timed
+                rounds = [[rate(work, chain, copies, examples) for work in contenders] for _ in range(ROUNDS)]
+                mine, peer, most = map(statistics.median, zip(*rounds, strict=True))
+                print(
+                    f"{name}, {chain}, {copies} a photo: {mine:.1f}/s, albumentations {peer:.1f}/s ({mine / peer:.2f}x), floor {most:.1f}/s"
+                )
+
+
+if __name__ == "__main__":
+    import_module("augmentation").main()  # the workers find its functions by the module's name
