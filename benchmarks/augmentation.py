@@ -23,6 +23,7 @@ from leafcurate.augment.sample import Donors
 from leafcurate.converters.images import JPEG_QUALITY, encode_jpeg
 from leafcurate.curation.export_images import Decoded
 from leafcurate.curation.parts import Example, parts_of
+from leafcurate.curation.pool import WORKER_ENVIRONMENT
 from leafcurate.curation.store import Store
 
 WORKERS = 2
@@ -84,8 +85,7 @@ def floor(chain: str, copies: int, examples: list[Example], indices: range) -> N
             cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
 
 
-def rate(work: Callable[..., None], chain: str, copies: int, examples: list[Example]) -> float:
-    pool = loky.get_reusable_executor(WORKERS, initializer=one_thread, env={"OPENBLAS_NUM_THREADS": "1"})
+def rate(pool: Any, work: Callable[..., None], chain: str, copies: int, examples: list[Example]) -> float:
     started = time.perf_counter()
     list(pool.map(partial(work, chain, copies, examples), [range(w, len(examples), WORKERS) for w in range(WORKERS)]))
     return copies * len(examples) / (time.perf_counter() - started)
@@ -96,22 +96,26 @@ def one_thread() -> None:
 
 
 def main() -> None:
+    def pool_with(environment: dict[str, str]) -> Any:
+        return loky.ProcessPoolExecutor(WORKERS, initializer=one_thread, env=environment)
+
+    contenders = {
+        "ours": (pool_with(WORKER_ENVIRONMENT), ours),
+        "albumentations": (pool_with({"OPENBLAS_NUM_THREADS": "1"}), theirs),
+        "albumentations with our allocator settings": (pool_with(WORKER_ENVIRONMENT), theirs),
+        "floor": (pool_with(WORKER_ENVIRONMENT), floor),
+    }
     with TemporaryDirectory() as folder:
-        for name, source in {
-            "plantdoc": inputs.CORPUS / "plantdoc",
-            "12 MP": inputs.large(Path(folder, "l"), 20),
-        }.items():
+        sources = {"plantdoc": inputs.CORPUS / "plantdoc", "12 MP": inputs.large(Path(folder, "large"), 20)}
+        for name, source in sources.items():
             (dataset := Dataset(Path(folder, name))).merge(source)
-            examples = parts_of(store := Store(dataset.path), store.read(), None)["train"][:1200]
+            examples = parts_of(store := Store(dataset.path), store.read(), None)["train"][:1000]
             for chain, copies in (("tomato", 1), ("tomato", 2), ("mosaic", 1)):
-                contenders = (ours, theirs, floor)
-                for work in contenders:
-                    rate(work, chain, copies, examples[:4])  # imports are not timed
-                rounds = [[rate(work, chain, copies, examples) for work in contenders] for _ in range(ROUNDS)]
-                mine, peer, most = map(statistics.median, zip(*rounds, strict=True))
-                print(
-                    f"{name}, {chain}, {copies} a photo: {mine:.1f}/s, albumentations {peer:.1f}/s ({mine / peer:.2f}x), floor {most:.1f}/s"
-                )
+                for pool, work in contenders.values():
+                    rate(pool, work, chain, copies, examples[: len(examples) // 5])  # imports are not timed
+                rounds = [[rate(*each, chain, copies, examples) for each in contenders.values()] for _ in range(ROUNDS)]
+                rates = zip(contenders, map(statistics.median, zip(*rounds, strict=True)), strict=True)
+                print(f"{name}, {chain}, {copies} a photo:", ", ".join(f"{who} {count:.1f}" for who, count in rates))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 """Where the objects are, and how much of each still shows. Pure geometry, so a draw can be tried without pixels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -42,19 +43,24 @@ class Layout:
         return len(self.objects)
 
     def __getitem__(self, index: Any) -> "Layout":
-        return Layout(self.objects[index], self.regions[index], self.visible[index], self.boxlike[index])
+        return Layout(*(column[index] for column in self._columns))
 
     def __add__(self, other: "Layout") -> "Layout":
-        return Layout(*(np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True)))
+        return Layout(*(np.concatenate(pair) for pair in zip(self._columns, other._columns, strict=True)))
 
     @property
+    def _columns(self) -> tuple[Array, ...]:
+        return self.objects, self.regions, self.visible, self.boxlike
+
+    @cached_property
     def boxes(self) -> Array:
         return shapely.bounds(self.regions)
 
     @property
     def remnants(self) -> Array:
         """Which objects show too little to deserve a box."""
-        thinnest = np.diff(self.boxes.reshape(-1, 2, 2), axis=1).min(axis=(1, 2))
+        x1, y1, x2, y2 = self.boxes.T
+        thinnest = np.minimum(x2 - x1, y2 - y1)
         return (self.visible < LEAST_VISIBLE - 1e-6) | ((thinnest < _SLIVER_PIXELS) & (self.visible < 0.99))
 
     def moved(self, matrix: Array) -> "Layout":
@@ -72,28 +78,42 @@ class Layout:
         ellipses = shapely.polygons(centres + radii * _UNIT_CIRCLE)
         regions = self.regions.copy()
         cut = self.visible[self.boxlike] < 1
-        ellipses[cut] = shapely.intersection(ellipses[cut], regions[self.boxlike][cut])
+        if cut.any():
+            ellipses[cut] = shapely.intersection(ellipses[cut], regions[self.boxlike][cut])
         regions[self.boxlike] = ellipses
         return Layout(self.objects, regions, self.visible, np.zeros(len(self), bool))[shapely.area(regions) > 0]
 
     def within(self, box: Box) -> "Layout":
         bounds = self.boxes
         crossing = (bounds[:, :2] < box[:2]).any(axis=1) | (bounds[:, 2:] > box[2:]).any(axis=1)
-        return self._cut(crossing, shapely.intersection, shapely.box(*box))
+        # Clipping is four times faster than intersecting, but sound only for convex shapes such as boxes.
+        if (shapely.get_num_coordinates(self.regions) == 5).all() and self.boxlike.all():
+            return self._cut(crossing, lambda regions: shapely.clip_by_rect(regions, *box))
+        return self._cut(crossing, lambda regions: shapely.intersection(regions, shapely.box(*box)))
 
-    def without(self, box: Box, outline: Any = None) -> "Layout":
-        """With the box covered, or just the outline inside it."""
-        bounds = self.boxes
-        touched = (bounds[:, :2] < box[2:]).all(axis=1) & (bounds[:, 2:] > box[:2]).all(axis=1)
-        return self._cut(touched, shapely.difference, outline or shapely.box(*box))
+    def without(self, boxes: Sequence[Box] | Array, outlines: Array | None = None) -> "Layout":
+        """With the boxes covered, or just the outlines inside them."""
+        covers, bounds = np.asarray(boxes), self.boxes[:, None]
+        touching: Any = ((bounds[..., :2] < covers[:, 2:]) & (bounds[..., 2:] > covers[:, :2])).all(axis=2)
 
-    def _cut(self, chosen: Any, operation: Any, other: Any) -> "Layout":
+        def uncovered(regions: Array) -> Array:
+            shapes = (shapely.box(*covers.T) if outlines is None else outlines)[touching.any(axis=0)]
+            return shapely.difference(regions, shapely.union_all(shapes))
+
+        return self._cut(touching.any(axis=1), uncovered)
+
+    def _cut(self, chosen: Any, operation: Callable[[Array], Array]) -> "Layout":
         if not chosen.any():
             return self
         regions, visible = self.regions.copy(), self.visible.copy()
-        regions[chosen] = [_areas_only(region) for region in operation(regions[chosen], other)]
-        visible[chosen] *= shapely.area(regions[chosen]) / shapely.area(self.regions[chosen])
-        return Layout(self.objects, regions, visible, self.boxlike)[visible > 1e-9]
+        before = regions[chosen]
+        after = operation(before)
+        for index in np.flatnonzero(shapely.get_type_id(after) == shapely.GeometryType.GEOMETRYCOLLECTION):
+            after[index] = _areas_only(after[index])
+        regions[chosen] = after
+        visible[chosen] *= shapely.area(after) / shapely.area(before)
+        cut = Layout(self.objects, regions, visible, self.boxlike)
+        return cut if visible.min() > 1e-9 else cut[visible > 1e-9]
 
     def to_objects(self) -> list[Object]:
         return [

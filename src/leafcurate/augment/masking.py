@@ -13,8 +13,11 @@ Rectangle = tuple[int, int, int, int]
 
 
 def random_rectangle(rng: Rng, size: Size, sides: tuple[float, float]) -> Rectangle:
-    width, height = (max(round(side * rng.uniform(*sides)), 1) for side in size)
-    left, top = int(rng.integers(size[0] - width + 1)), int(rng.integers(size[1] - height + 1))
+    wide, high, across, down = rng.random(4).tolist()
+    width, height = (
+        max(round(side * (sides[0] + (sides[1] - sides[0]) * u)), 1) for side, u in zip(size, (wide, high), strict=True)
+    )
+    left, top = int(across * (size[0] - width + 1)), int(down * (size[1] - height + 1))
     return left, top, left + width, top + height
 
 
@@ -26,9 +29,9 @@ class Cutout(Step):
     fill: Literal["zero", "mean"] = "mean"
 
     def apply(self, sample: Sample, rng: Rng, donors: Donors) -> str:
-        def draw() -> tuple[Rectangle, Layout]:
-            rectangle = random_rectangle(rng, sample.size, self.side)
-            return rectangle, sample.layout.without(rectangle)
+        def draw() -> tuple[list[Rectangle], Layout]:
+            drawn = [random_rectangle(rng, sample.size, self.side) for _ in range(count)]
+            return drawn, sample.layout.without(drawn)
 
         def cover(pixels: Pixels) -> Pixels:
             colour = cv2.mean(pixels)[:3] if self.fill == "mean" else (0, 0, 0)
@@ -37,10 +40,8 @@ class Cutout(Step):
                 cv2.rectangle(pixels, (left, top), (right - 1, bottom - 1), colour, cv2.FILLED)
             return pixels
 
-        rectangles = []
-        for _ in range(rng.integers(self.count[0], self.count[1] + 1)):
-            rectangle, sample.layout = best_draw(draw, len(sample.layout))
-            rectangles.append(rectangle)
+        count = rng.integers(self.count[0], self.count[1] + 1)
+        rectangles, sample.layout = best_draw(draw, len(sample.layout))
         sample.edit(cover)
         return f"count={len(rectangles)}"
 

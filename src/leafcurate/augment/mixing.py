@@ -11,6 +11,8 @@ from leafcurate.augment.sample import Donors, Labelled, Rng, Sample, Size, scali
 from leafcurate.augment.step import Side, Step, best_draw
 from leafcurate.converters.images import Pixels, resize
 
+_SHARP_ENOUGH = 0.75  # a donor decoded this much smaller than its place is enlarged, not decoded at twice the size
+
 
 class Placement(NamedTuple):
     """A whole image scaled to `size` with its top left corner at `corner`, of which `window` shows."""
@@ -26,12 +28,24 @@ class Placement(NamedTuple):
 
     def paste(self, pixels: Pixels, canvas: Pixels) -> Pixels:
         (x, y), (left, top, right, bottom) = self.corner, self.window
-        canvas[top:bottom, left:right] = resize(pixels, self.size)[top - y : bottom - y, left - x : right - x]
+        # Only the part that shows is resized, to the nearest source pixel.
+        scale_x, scale_y = pixels.shape[1] / self.size[0], pixels.shape[0] / self.size[1]
+        rows, columns = (
+            _span((top - y) * scale_y, (bottom - y) * scale_y),
+            _span((left - x) * scale_x, (right - x) * scale_x),
+        )
+        canvas[top:bottom, left:right] = resize(pixels[rows, columns], (right - left, bottom - top))
         return canvas
 
     def paste_donor(self, donor: Labelled, sample: Sample) -> None:
-        sample.edit(lambda canvas: self.paste(donor.rough_pixels(max(self.size)), writable(canvas)))
+        sample.edit(
+            lambda canvas: self.paste(donor.rough_pixels(round(_SHARP_ENOUGH * max(self.size))), writable(canvas))
+        )
         sample.parents.append(donor.id)
+
+
+def _span(start: float, stop: float) -> slice:
+    return slice(math.floor(start + 0.01), max(round(stop), math.floor(start + 0.01) + 1))
 
 
 def covering(size: Size, frame: Rectangle, anchor: tuple[float, float], window: Rectangle) -> Placement:
@@ -55,7 +69,7 @@ class CutMix(Step):
         def draw() -> tuple[tuple[Labelled, Placement], Layout]:
             donor, window = donors.draw(rng), random_rectangle(rng, sample.size, self.side)
             placement = covering(donor.size, (0, 0, *sample.size), (0.5, 0.5), window)
-            return (donor, placement), sample.layout.without(window) + placement.layout(
+            return (donor, placement), sample.layout.without([window]) + placement.layout(
                 Layout.of(donor.objects), donor.size
             )
 

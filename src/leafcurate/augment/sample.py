@@ -109,7 +109,9 @@ def warp(pixels: Pixels, matrix: Array, size: Size) -> Pixels:
     """`matrix` is in box coordinates, where whole numbers are pixel edges; OpenCV's are pixel centres."""
     centred = matrix.copy()
     centred[:, 2] += matrix[:, :2].sum(axis=1) / 2 - 0.5
-    return np.asarray(cv2.warpAffine(pixels, centred, size, borderValue=GREY), np.uint8)
+    # OpenCV warps four channels so much faster than three that the two conversions pay.
+    warped = cv2.warpAffine(cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA), centred, size, borderValue=GREY)
+    return np.asarray(cv2.cvtColor(warped, cv2.COLOR_RGBA2RGB), np.uint8)
 
 
 def mask_of(regions: Array, size: Size) -> Pixels:

@@ -21,7 +21,8 @@ MAX_PIXELS = 250_000_000
 JPEG_QUALITY = 95
 _FORMATS = {"JPEG": ".jpg", "PNG": ".png", "WEBP": ".webp", "BMP": ".bmp", "GIF": ".gif", "TIFF": ".tif",
             "HEIF": ".heic", "AVIF": ".avif"}  # fmt: skip
-_REDUCED = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
+# These flags hold the reduction alone, with no colour order.
+_REDUCED = {8: cv2.IMREAD_REDUCED_GRAYSCALE_8, 4: cv2.IMREAD_REDUCED_GRAYSCALE_4, 2: cv2.IMREAD_REDUCED_GRAYSCALE_2}
 _Turn = PIL.Image.Transpose
 _TO_UPRIGHT = {2: _Turn.FLIP_LEFT_RIGHT, 3: _Turn.ROTATE_180, 4: _Turn.FLIP_TOP_BOTTOM, 5: _Turn.TRANSPOSE,
                6: _Turn.ROTATE_270, 7: _Turn.TRANSVERSE, 8: _Turn.ROTATE_90}  # fmt: skip
@@ -119,14 +120,14 @@ class Photo:
 
 def decode_plain(path: Path, size: tuple[int, int], least_side: int) -> Pixels:
     """As `Photo.rough_pixels`, for a file known to be plain and sound, which OpenCV decodes a third faster."""
-    flags = next((flag for factor, flag in _REDUCED.items() if max(size) // factor >= least_side), cv2.IMREAD_COLOR)
+    reduction = next((flag for factor, flag in _REDUCED.items() if max(size) // factor >= least_side), 0)
     try:
-        bgr = cv2.imdecode(np.fromfile(path, np.uint8), flags)
+        rgb = cv2.imdecode(np.frombuffer(path.read_bytes(), np.uint8), cv2.IMREAD_COLOR_RGB | reduction)
     except (OSError, cv2.error):
-        bgr = None
-    if bgr is None:
+        rgb = None
+    if rgb is None:
         raise FileError(path, "missing from the dataset, or damaged")
-    return np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB, bgr), np.uint8)
+    return np.asarray(rgb, np.uint8)
 
 
 def _is_8_bit_png(data: bytes) -> bool:

@@ -19,6 +19,8 @@ _PROBE_ROWS = 2
 _WORTH_A_POOL_SECONDS = 0.7  # starting the workers costs about half of this
 _SHARD_SECONDS = 0.15
 _SURELY_POOLED_ROWS = 1000
+# Left alone, glibc returns each image's memory to the system, and faulting it in again costs as much as decoding.
+WORKER_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(160 << 20)}
 
 # loky replaces a worker that has grown by 300 MB, as one with large photos does. No work is lost.
 warnings.filterwarnings("ignore", "A worker (was restarted|stopped)", UserWarning)
@@ -80,7 +82,7 @@ def _run(
 
 
 def _executor(workers: int) -> Any:
-    return loky.get_reusable_executor(workers, initializer=_start_worker, env={"OPENBLAS_NUM_THREADS": "1"})
+    return loky.get_reusable_executor(workers, initializer=_start_worker, env=WORKER_ENVIRONMENT)
 
 
 def _start_worker() -> None:

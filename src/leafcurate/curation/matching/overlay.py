@@ -58,7 +58,9 @@ def overlay(first: Pixels, second: Pixels, move: Array) -> Overlay | None:
     matched_detail = (energies.max(axis=0) < 2 * energies.min(axis=0))[telling]
     area = float(shared.sum())
     shown = area / cv2.countNonZero(ours), area * abs(np.linalg.det(move)) / cv2.countNonZero(theirs)
-    return Overlay(correlations, weights / weights.sum(), centres.astype(np.float32), central, matched_detail, shown, warped)
+    return Overlay(
+        correlations, weights / weights.sum(), centres.astype(np.float32), central, matched_detail, shown, warped
+    )
 
 
 def _detail(grey: Array) -> Array:
