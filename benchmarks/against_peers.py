@@ -23,7 +23,8 @@ QUIET = {"FIFTYONE_DO_NOT_TRACK": "true", "HF_HUB_DISABLE_TELEMETRY": "1", "QT_Q
 
 def peer(python: str, script: str, *arguments: object) -> str:
     command = [python, Path(__file__).parent / "peers" / f"{script}.py", *map(str, arguments)]
-    done = subprocess.run(command, env=os.environ | QUIET, stdout=subprocess.PIPE, text=True, check=True)
+    done = subprocess.run(command, env=os.environ | QUIET, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
     return done.stdout.rstrip().rpartition("\n")[2]
 
 

@@ -1,5 +1,6 @@
 """The `curate` command."""
 
+import gc
 import sys
 
 import typer
@@ -34,6 +35,7 @@ for command in (
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # imports and tables make many objects and few cycles
     try:
         app(prog_name="curate")
     except CurateError as error:

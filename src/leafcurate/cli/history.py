@@ -39,7 +39,10 @@ def list_images(
 def log(dataset: DatasetPath) -> None:
     """List the revisions, newest first."""
     revisions = leafcurate.Dataset(dataset).log()
-    print_rows([["revision", "time", "command"], *([r.number, r.time, r.command] for r in revisions)], left_aligned=3)
+    print_rows(
+        [["revision", "time", "images", "command"], *([r.number, r.time, r.images, r.command] for r in revisions)],
+        left_aligned=4,
+    )
 
 
 def undo(dataset: DatasetPath) -> None:

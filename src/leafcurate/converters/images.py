@@ -5,6 +5,7 @@ import math
 import warnings
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -118,16 +119,27 @@ class Photo:
         return self._image
 
 
-def decode_plain(path: Path, size: tuple[int, int], least_side: int) -> Pixels:
-    """As `Photo.rough_pixels`, for a file known to be plain and sound, which OpenCV decodes a third faster."""
-    reduction = next((flag for factor, flag in _REDUCED.items() if max(size) // factor >= least_side), 0)
-    try:
-        rgb = cv2.imdecode(np.frombuffer(path.read_bytes(), np.uint8), cv2.IMREAD_COLOR_RGB | reduction)
-    except (OSError, cv2.error):
-        rgb = None
-    if rgb is None:
-        raise FileError(path, "missing from the dataset, or damaged")
-    return np.asarray(rgb, np.uint8)
+class StoredFile(NamedTuple):
+    """A file that `merge` has checked."""
+
+    path: str
+    size: tuple[int, int]
+    plain: bool
+
+    def decode(self, least_side: int, *, grey: bool = False) -> Pixels:
+        """As `Photo.rough_pixels` or `Photo.grey`. A plain JPEG needs no parsing, and OpenCV decodes it a third faster."""
+        if not (self.plain and self.path.endswith(".jpg")):
+            photo = Photo.open(Path(self.path))
+            return photo.grey(least_side) if grey else photo.rough_pixels(least_side)
+        flags = next((flag for factor, flag in _REDUCED.items() if max(self.size) // factor >= least_side), 0)
+        try:
+            data = np.frombuffer(Path(self.path).read_bytes(), np.uint8)
+            pixels = cv2.imdecode(data, flags | (cv2.IMREAD_GRAYSCALE if grey else cv2.IMREAD_COLOR_RGB))
+        except (OSError, cv2.error):
+            pixels = None
+        if pixels is None:
+            raise FileError(self.path, "missing from the dataset, or damaged")
+        return np.asarray(pixels, np.uint8)
 
 
 def _is_8_bit_png(data: bytes) -> bool:

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -87,10 +86,8 @@ def _poor_photos(store: Store, contents: Contents, files: list[File], workers: i
         if contents.images[file.origin.image].readable and not (file.origin.parents or file.origin.copy_of):
             paths[file.origin.image].add(file.path)
     images = [contents.images[image_id] for image_id in paths]
-    work = partial(measure_files, store.root.resolve())
-    for image, quality in zip(
-        images, map_shards(work, [i.file or "" for i in images], "Checking photos", workers), strict=True
-    ):
+    qualities = map_shards(measure_files, store.files_of(images), "Checking photos", workers)
+    for image, quality in zip(images, qualities, strict=True):
         tiny = {"tiny": f"is only {image.width}×{image.height}"} if min(image.size) < TINY_SIDE else {}
         for kind, message in (quality.faults | tiny).items():
             yield AuditFinding(kind, sorted(paths[image.id]), message)

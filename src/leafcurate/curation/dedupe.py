@@ -1,17 +1,16 @@
 """`dedupe`: mark copies, and group shots of one subject."""
 
-import math
 from collections import Counter
 from contextlib import suppress
-from functools import partial
 
 import numpy as np
 
+from leafcurate.converters.images import StoredFile
 from leafcurate.curation.matching.candidates import candidate_pairs
 from leafcurate.curation.matching.fingerprints import FINGERPRINT, Array, fingerprint_files
 from leafcurate.curation.matching.verdict import Pair, judge_pairs
 from leafcurate.curation.merge_summary import finding_notes, waiting_notes
-from leafcurate.curation.pool import map_shards, worker_count
+from leafcurate.curation.pool import map_shards, warm_up, worker_count
 from leafcurate.curation.settle import settle
 from leafcurate.curation.store import Contents, Store
 from leafcurate.schemas.records import Image
@@ -22,6 +21,7 @@ _CACHE = "cache/fingerprints-1"  # a change to the fingerprints takes a new name
 
 def dedupe(store: Store, workers: int | None = None) -> Summary:
     with store.locked():
+        warm_up(fingerprint_files, store.head().images, workers)
         contents = store.read()
         notes = find_matches(store, contents, workers)
         changed = store.commit(contents, "dedupe")
@@ -33,15 +33,11 @@ def find_matches(store: Store, contents: Contents, workers: int | None, *, save_
     images = comparable_images(contents)
     if all(image.compared for image in images):
         return []
-    prints = _fingerprints(store, images, workers, save_cache)
-    files, sides = [image.file or "" for image in images], [math.sqrt(math.prod(image.size)) for image in images]
-    pairs = [
-        Pair((files[first], files[second]), prints[[first, second]].tobytes(), min(sides[first], sides[second]))
-        for first, second in candidate_pairs(
-            prints, np.array([not image.compared for image in images]), worker_count(workers)
-        )
-    ]
-    contents.matches += map_shards(partial(judge_pairs, store.root.resolve()), pairs, "Comparing pixels", workers)
+    files = store.files_of(images)
+    prints = _fingerprints(store, [image.id for image in images], files, workers, save_cache)
+    candidates = candidate_pairs(prints, np.array([not image.compared for image in images]), worker_count(workers))
+    pairs = [Pair((files[first], files[second]), prints[[first, second]].tobytes()) for first, second in candidates]
+    contents.matches += map_shards(judge_pairs, pairs, "Comparing pixels", workers)
     for image in contents.images.values():
         image.compared = False  # one that sat this out must meet the newcomers if it comes back
     for image in images:
@@ -60,9 +56,11 @@ def comparable_images(contents: Contents) -> list[Image]:
     return [image for _, image in sorted(contents.images.items()) if image.id in offered and image.readable]
 
 
-def _fingerprints(store: Store, images: list[Image], workers: int | None, save_cache: bool) -> Array:
-    place = {image.id.encode(): index for index, image in enumerate(images)}
-    prints = np.zeros(len(images), FINGERPRINT)
+def _fingerprints(
+    store: Store, ids: list[str], files: list[StoredFile], workers: int | None, save_cache: bool
+) -> Array:
+    place = {image_id.encode(): index for index, image_id in enumerate(ids)}
+    prints = np.zeros(len(ids), FINGERPRINT)
 
     def fill(batch: Array) -> None:
         places = np.array([place.get(image_id, -1) for image_id in batch["id"].tolist()], int)
@@ -71,10 +69,9 @@ def _fingerprints(store: Store, images: list[Image], workers: int | None, save_c
     for file in (store.root / _CACHE).glob("*.npy"):
         with suppress(ValueError, EOFError):  # what a damaged file held is worked out again
             fill(np.load(file, mmap_mode="r"))
-    missing = [(images[index].id, images[index].file or "") for index in np.flatnonzero(prints["id"] == b"")]
+    missing = [(ids[index], files[index]) for index in np.flatnonzero(prints["id"] == b"")]
     if missing:
-        work = partial(fingerprint_files, store.root.resolve())
-        fresh = np.concatenate(map_shards(work, missing, "Fingerprinting", workers))
+        fresh = np.concatenate(map_shards(fingerprint_files, missing, "Fingerprinting", workers))
         fill(fresh)
     if missing and save_cache:
         np.save(store.scratch / "fresh.npy", fresh)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from leafcurate.converters.images import Photo, Pixels, decode_plain, resize, shrunk
+from leafcurate.converters.images import Pixels, StoredFile, resize, shrunk
 from leafcurate.curation.dedupe import comparable_images
 from leafcurate.curation.store import Contents, Store
 from leafcurate.schemas.errors import CurateError, UsageError
@@ -24,10 +24,7 @@ class Example(Struct, gc=False):
         return resize(self.rough_pixels(max(size)), size)
 
     def rough_pixels(self, least_side: int) -> Pixels:
-        path = Path(self.file)
-        if self.plain and path.suffix == ".jpg":
-            return decode_plain(path, self.size, least_side)
-        return Photo.open(path).rough_pixels(least_side)
+        return StoredFile(self.file, self.size, self.plain).decode(least_side)
 
 
 Parts = dict[Split, list[Example]]

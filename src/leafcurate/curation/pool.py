@@ -1,5 +1,6 @@
 """The one seam through which per-image work runs."""
 
+import gc
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -87,3 +88,4 @@ def _executor(workers: int) -> Any:
 
 def _start_worker() -> None:
     cv2.setNumThreads(1)
+    gc.set_threshold(100_000)

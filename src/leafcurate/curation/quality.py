@@ -1,13 +1,12 @@
 """Measurements that show a photo to be blank, blurred or in negative colours."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from leafcurate.converters.images import Photo, Pixels
+from leafcurate.converters.images import Pixels, StoredFile, resize, shrunk
 
 TINY_SIDE = 64
 _WORKING_SIDE = 208
@@ -33,8 +32,8 @@ class Quality(NamedTuple):
         return faults
 
 
-def measure_files(root: Path, files: Sequence[str]) -> list[Quality]:
-    return [measure(Photo.open(root / file).pixels(_WORKING_SIDE)) for file in files]
+def measure_files(files: Sequence[StoredFile]) -> list[Quality]:
+    return [measure(resize(file.decode(_WORKING_SIDE), shrunk(file.size, _WORKING_SIDE))) for file in files]
 
 
 def measure(rgb: Pixels) -> Quality:

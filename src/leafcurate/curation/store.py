@@ -4,7 +4,7 @@ import hashlib
 import os
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,10 +14,10 @@ import filelock
 import msgspec
 from msgspec import Struct, field
 
+from leafcurate.converters.images import StoredFile
 from leafcurate.converters.source import DATASET_MARKER
 from leafcurate.converters.text import read_json
 from leafcurate.curation.intake import image_file
-from leafcurate.curation.parquet import read_records, to_parquet
 from leafcurate.schemas.errors import CurateError, FileError
 from leafcurate.schemas.records import Finding, Image, Match, Origin
 from leafcurate.schemas.settings import Settings
@@ -33,6 +33,7 @@ class Revision(Struct, kw_only=True):
     number: int = 0
     time: str = ""
     command: str = ""
+    images: int = 0
     undoes_to: int | None = None  # the revision that `undo` would restore
     tables: dict[str, str] = {}
     settings: Settings = field(default_factory=Settings)
@@ -87,12 +88,19 @@ class Store:
 
     def read(self) -> Contents:
         head = self.head()
+        if not head.tables:
+            return Contents({}, [], [], [], head.settings, head.number)
+        from leafcurate.curation.parquet import read_records  # polars loads slowly, and workers never need it
+
         rows: dict[str, list[Any]] = {
-            name: read_records(self.root / head.tables[name], record) if head.tables else []
-            for name, record in _TABLES.items()
+            name: read_records(self.root / head.tables[name], record) for name, record in _TABLES.items()
         }
         images = {image.id: image for image in rows["images"]}
         return Contents(images, rows["origins"], rows["matches"], rows["findings"], head.settings, head.number)
+
+    def files_of(self, images: Iterable[Image]) -> list[StoredFile]:
+        root = self.root.resolve()
+        return [StoredFile(f"{root}/{image.file}", image.size, image.plain) for image in images]
 
     @contextmanager
     def locked(self, *, create: bool = False) -> Iterator[None]:
@@ -140,7 +148,8 @@ class Store:
         if (tables, contents.settings) == (head.tables, head.settings):
             return False
         contents.revision = self._append(
-            Revision(tables=tables, settings=contents.settings, undoes_to=head.number), command
+            Revision(images=len(contents.images), tables=tables, settings=contents.settings, undoes_to=head.number),
+            command,
         )
         return True
 
@@ -166,6 +175,8 @@ class Store:
         lines = msgspec.json.Encoder().encode_lines(rows)
         file = f"tables/{name}-{hashlib.sha256(lines).hexdigest()[:16]}.parquet"
         if not (self.root / file).exists():
+            from leafcurate.curation.parquet import to_parquet
+
             self._write(self.root / file, to_parquet(lines, _TABLES[name]))
         return file
 

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from leafcurate.converters.images import Photo, Pixels
+from leafcurate.converters.images import Pixels, StoredFile
 
 Array = NDArray[Any]
 
@@ -30,12 +29,11 @@ FINGERPRINT = np.dtype(
 )
 
 
-def thumbnail(path: Path) -> Pixels:
+def thumbnail(file: StoredFile) -> Pixels:
     """Grey, with the image's own proportions and a fixed area."""
-    photo = Photo.open(path)
-    scale = THUMBNAIL_SIDE / math.sqrt(photo.size[0] * photo.size[1])
-    size = [min(max(round(side * scale), THUMBNAIL_SIDE // 4), THUMBNAIL_SIDE * 4) for side in photo.size]
-    grey: Array = photo.grey(max(size))
+    scale = THUMBNAIL_SIDE / math.sqrt(file.size[0] * file.size[1])
+    size = [min(max(round(side * scale), THUMBNAIL_SIDE // 4), THUMBNAIL_SIDE * 4) for side in file.size]
+    grey: Array = file.decode(max(size), grey=True)
     if grey.shape[1] > size[0]:
         grey = cv2.GaussianBlur(grey, (0, 0), 0.4 * grey.shape[1] / size[0])
     return np.asarray(cv2.resize(grey, size), np.uint8)
@@ -48,12 +46,12 @@ def orientation(number: int) -> Array:
     return move[[1, 0, 2]] if number & 4 else move
 
 
-def fingerprint_files(root: Path, files: Sequence[tuple[str, str]]) -> list[Array]:
+def fingerprint_files(files: Sequence[tuple[str, StoredFile]]) -> list[Array]:
     """One array for the whole shard, which crosses between processes faster than its rows would."""
     orb = cv2.ORB.create(KEYPOINTS, scaleFactor=1.35, nlevels=3, edgeThreshold=12, fastThreshold=30)
     prints = np.zeros(len(files), FINGERPRINT)
     for row, (image_id, file) in zip(prints, files, strict=True):
-        grey = thumbnail(root / file)
+        grey = thumbnail(file)
         row["id"], row["size"], row["signatures"] = image_id, grey.shape[::-1], _signatures(grey)
         _add_keypoints(row, grey, orb)
     return [prints]

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 import cv2
 import numpy as np
 
-from leafcurate.converters.images import Pixels
+from leafcurate.converters.images import Pixels, StoredFile
 from leafcurate.curation.matching.alignment import proposed_moves, refined, unit_to_pixels
 from leafcurate.curation.matching.fingerprints import FINGERPRINT, THUMBNAIL_SIDE, Array, thumbnail
 from leafcurate.curation.matching.overlay import Overlay, fuller, overlay
@@ -26,17 +25,21 @@ _LEAST_SCALE = 0.45
 
 
 class Pair(NamedTuple):
-    files: tuple[str, str]
+    files: tuple[StoredFile, StoredFile]
     prints: bytes
-    least_side: float  # of the smaller file, were it square
+
+    @property
+    def least_side(self) -> float:
+        """Of the smaller file, were it square."""
+        return math.sqrt(min(math.prod(file.size) for file in self.files))
 
 
-def judge_pairs(root: Path, pairs: Sequence[Pair]) -> list[Match]:
-    load = lru_cache(16)(lambda file: thumbnail(root / file))
+def judge_pairs(pairs: Sequence[Pair]) -> list[Match]:
+    load = lru_cache(16)(thumbnail)
     return [match for pair in pairs if (match := _judge(pair, load))]
 
 
-def _judge(pair: Pair, load: Callable[[str], Pixels]) -> Match | None:
+def _judge(pair: Pair, load: Callable[[StoredFile], Pixels]) -> Match | None:
     prints = np.frombuffer(pair.prints, FINGERPRINT)
     best = None
     for proposed in proposed_moves(*prints):
