@@ -56,6 +56,12 @@ def test_names_stay_text(tmp_path):
     assert "\x1b" not in printed
 
 
+def test_a_console_without_chinese(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    done = curate("merge", write(tmp_path / "杏", field_files([0])), "--into", tmp_path / "dataset")
+    assert (done.returncode, "\\u674f" in done.stdout) == (0, True)
+
+
 def test_help_loads_no_heavy_library():
     done = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "leafcurate", "--help"], capture_output=True, text=True, check=True

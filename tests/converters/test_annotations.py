@@ -28,6 +28,7 @@ from support import (
 )
 
 from leafcurate import Dataset
+from leafcurate.converters.text import decode
 
 NAMES = {"data.yaml": f"names: ['{BLIGHT}', tomato/healthy]"}
 CSV = "filename,width,height,class,xmin,ymin,xmax,ymax\na.jpg,100,80,{},10,20,50,60\n"
@@ -144,6 +145,12 @@ def test_encodings_and_line_ends(tmp_path, files, encoding):
     assert (image.objects[0].label, image.objects[0].stage) == ("apricot/brown_rot", "early")
 
 
+@pytest.mark.parametrize("text", ["to\nBaë Vîfé-Boçröbö", "t\n\N{MINUS SIGN}3.25", "°C", "杏", '{"%$^&~|<>"}', ""])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_short_unicode_text_is_not_taken_for_another_encoding(text, encoding):
+    assert decode(text.encode(encoding)) == text
+
+
 LOSE_A_BOX = {
     "no area": {"a.xml": voc(BOX, (30, 30, 30, 50))},
     "wholly outside": {"a.xml": voc(BOX, (200, 10, 250, 50))},
@@ -245,6 +252,7 @@ def test_empty_label_file_is_empty_and_no_label_file_is_unlabelled(tmp_path):
     ("files", "cause"),
     [
         ({"b.json": json.dumps(labelme(shape()))[:60]}, "truncated"),
+        ({"b.json": ""}, "empty"),
         ({"b.xml": voc(BOX)[:-5]}, "not valid XML"),
         ({"b.xml": '<!DOCTYPE a [<!ENTITY x "boom">]>' + voc(BOX, name="&x;")}, "entities"),
     ],

@@ -218,6 +218,15 @@ def test_sensors_by_file_name(tmp_path):
     assert back.images()[0].sensors == first.sensors
 
 
+@pytest.mark.parametrize("row", ["21,5;12.500", "21,5 °C;12\N{NO-BREAK SPACE}500 lux", "21.5;12,500.0", "21.5;1.25e4"])
+def test_sensor_numbers_as_spreadsheets_write_them(tmp_path, row):
+    write(tmp_path, {"s.csv": f"file;heat;light\np0.jpg;{row}"})
+    assert merged(tmp_path, field_files([0]), sensors=tmp_path / "s.csv").images()[0].sensors == {
+        "heat": 21.5,
+        "light": 12500,
+    }
+
+
 def test_sensors_by_plot_and_nearest_time(tmp_path):
     photos = {"plot A/a": "2024-05-31 10:20", "B/b": "2024-05-31 10:40", "B/c": "2024-06-15 10:00"}
     files = {f"{name}.jpg": taken_at(seed, time) for seed, (name, time) in enumerate(photos.items())}

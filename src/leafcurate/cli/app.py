@@ -1,6 +1,7 @@
 """The `curate` command."""
 
 import gc
+import io
 import sys
 
 import typer
@@ -35,6 +36,8 @@ for command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a Chinese name on a console that has no Chinese
     gc.set_threshold(100_000)  # imports and tables make many objects and few cycles
     try:
         app(prog_name="curate")

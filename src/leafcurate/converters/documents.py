@@ -16,7 +16,8 @@ def _texts(source: Source, suffix: str, marks: list[str]) -> Iterator[tuple[str,
     for path in source.with_suffix(suffix):
         if path not in source.read_files:
             try:
-                text = read_text(source.root / path)
+                if not (text := read_text(source.root / path)):
+                    raise FileError(path, "the file is empty")
             except FileError as error:
                 source.report_broken(path, error)
                 continue

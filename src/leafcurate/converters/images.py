@@ -127,7 +127,7 @@ class StoredFile(NamedTuple):
     plain: bool
 
     def decode(self, least_side: int, *, grey: bool = False) -> Pixels:
-        """As `Photo.rough_pixels` or `Photo.grey`. A plain JPEG needs no parsing, and OpenCV decodes it a third faster."""
+        """As `Photo.rough_pixels` or `Photo.grey`. OpenCV decodes a plain JPEG a third faster."""
         if not (self.plain and self.path.endswith(".jpg")):
             photo = Photo.open(Path(self.path))
             return photo.grey(least_side) if grey else photo.rough_pixels(least_side)

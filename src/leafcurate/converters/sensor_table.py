@@ -1,6 +1,7 @@
 """A spreadsheet of readings, keyed by file name, or by plot and time."""
 
 import re
+import unicodedata
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -30,7 +31,7 @@ _ROLES = {
     "date": ("date", "日期"),
 }
 _ROLE_OF = {name: role for role, names in _ROLES.items() for name in names}
-_MISSING = {"", "-", "--", "—", "?", "na", "n/a", "nan", "null", "none", "#n/a"}
+_MISSING = {"", "-", "--", "—", "?", "na", "n/a", "nan", "null", "none", "#n/a", "#div/0!", "#value!"}
 _QUANTITY = re.compile(r"([-+]?(?:\d[\d.,]*|\.\d+)(?:[eE][-+]?\d+)?)\s*(?:%|°?[^\W\d_]{0,4}|℃)")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _DATE = re.compile(r"(\d{1,4})[-/.:年](\d{1,2})[-/.:月](\d{1,4})日?[ T]*(.*)")
@@ -78,7 +79,10 @@ def read_sensor_table(path: Path) -> SensorTable:
     times = _times(
         path, [(line, f"{date} {clock}".strip()) for (line, date), (_, clock) in zip(dates, clocks, strict=True)]
     )
-    numeric = {name: _numbers(path, name, column) for name, column in columns.items() if name not in ("tree", "plot")}
+    measured = {name: column for name, column in columns.items() if name not in ("tree", "plot")}
+    written = (_digits(cell) or "" for column in measured.values() for _, cell in column)
+    decimal_comma = any("," in text and not _THOUSANDS.fullmatch(text) for text in written)
+    numeric = {name: _numbers(path, name, column, decimal_comma) for name, column in measured.items()}
     rows = []
     for index, line in enumerate(lines):
         keys = {name: column[index][1].removesuffix(".0") for name, column in columns.items() if not numeric.get(name)}
@@ -90,22 +94,25 @@ def read_sensor_table(path: Path) -> SensorTable:
     return SensorTable(path.name, rows)
 
 
-def _numbers(path: Path, name: str, column: Column) -> list[float | None] | None:
+def _digits(cell: str) -> str | None:
+    """The number in a cell, without its unit or the spaces between its thousands."""
+    plain = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-")
+    match = _QUANTITY.fullmatch(re.sub(r"(?<=\d)[ '](?=\d{3})", "", plain))
+    return match[1] if match else None
+
+
+def _numbers(path: Path, name: str, column: Column, decimal_comma: bool) -> list[float | None] | None:
     """The column's values, or None for a column of text."""
-    matches = {line: _QUANTITY.fullmatch(cell.replace("\N{MINUS SIGN}", "-")) for line, cell in column if cell}
-    digits = {line: match[1] for line, match in matches.items() if match}
-    if len(digits) * 2 <= len(matches):
+    digits = {line: text for line, cell in column if (text := _digits(cell))}
+    if len(digits) * 2 <= sum(bool(cell) for _, cell in column):
         return None
-    with_commas = {line: text for line, text in digits.items() if "," in text}
-    thousands = all(map(_THOUSANDS.fullmatch, with_commas.values()))
-    if with_commas and thousands and not any("." in text or text.count(",") > 1 for text in digits.values()):
-        line, text = next(iter(with_commas.items()))
-        raise FileError(path, f"line {line}: is {name} '{text}' a decimal or thousands? Write it without a comma")
     values: list[float | None] = []
     for line, cell in column:
         text = digits.get(line, "?")
-        if not thousands and "," in text:
+        if decimal_comma and ("," in text or _THOUSANDS.fullmatch(text.replace(".", ","))):
             text = text.replace(".", "").replace(",", ".")
+        elif text.count(",") == 1 and not any("." in other or other.count(",") > 1 for other in digits.values()):
+            raise FileError(path, f"line {line}: is {name} '{text}' a decimal or thousands? Write it without a comma")
         try:
             values.append(float(text.replace(",", "")) if cell else None)
         except ValueError as error:

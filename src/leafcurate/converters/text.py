@@ -1,6 +1,7 @@
 """Text, JSON, YAML and XML files as people save them. Every failure is a FileError."""
 
 import math
+import unicodedata
 from pathlib import Path
 from typing import Any, TypeVar
 from xml.etree.ElementTree import Element, ParseError
@@ -20,8 +21,10 @@ _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 
 
 def decode(data: bytes) -> str | None:
-    # Annotations are mostly digits and punctuation, which the default threshold rejects as noise.
-    best = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    # Annotations are mostly digits and punctuation, which the default threshold rejects as noise. Its ranking would
+    # also take a few accented letters in sound UTF-8 for Chinese.
+    readings = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
+    best = min(readings, key=lambda reading: "utf_8" not in reading.could_be_from_charset, default=None)
     return None if best is None else str(best)
 
 
@@ -76,7 +79,7 @@ def parse_xml(text: str, path: Path) -> Element:
 def number(value: Any) -> float:
     """A number written with a decimal point or comma; NaN for anything else."""
     try:
-        return float(str(value).replace(",", ".").replace("_", " "))
+        return float(unicodedata.normalize("NFKC", str(value)).replace(",", ".").replace("_", " "))
     except ValueError:
         return math.nan
 
