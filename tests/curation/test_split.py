@@ -5,6 +5,7 @@ from itertools import combinations, pairwise
 
 import numpy as np
 import pytest
+from PIL import Image
 from support import BLIGHT, by_path, encoded, field_files, jpeg, labelme, manifest, merged, picture, shape, write
 
 from leafcurate import CurateError, Dataset
@@ -120,6 +121,17 @@ def test_a_series_of_shots_is_cut_twice_for_three_parts(tmp_path):
     assert [row["images"] for row in dataset.split().table.values()] == pytest.approx([42, 12, 6], abs=1)
     images = by_path(dataset)
     assert sum(images[one].split != images[other].split for one, other in pairwise(names)) == 2
+
+
+def test_bursts_by_capture_time_stay_together(tmp_path):
+    files = field_files(range(40))
+    for seed in range(40):
+        exif = Image.Exif()
+        exif.get_ifd(0x8769)[0x9003] = f"2024:05:31 {seed % 10:02}:00:{seed // 10 * 2:02}"
+        files[f"p{seed}.jpg"] = jpeg(seed, exif=exif)
+    dataset = merged(tmp_path, files)
+    assert [row["images"] for row in dataset.split().table.values()] == [28, 8, 4]
+    assert len({(image.captured[:13], image.split) for image in dataset.images()}) == 10
 
 
 def test_a_rare_class_stands_in_every_part_if_it_can_and_is_named_if_not(tmp_path):

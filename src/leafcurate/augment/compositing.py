@@ -34,7 +34,8 @@ class LabToField(Step):
             left, top = rng.integers(np.subtract(size, paste.size) + 1).tolist()
             paste = paste._replace(corner=(left, top), feather=_FEATHER)
             placed = paste.layout
-            behind = ground.layout(Layout.of(field.objects), field.size).without(placed.boxes, placed.regions)
+            # As ellipses, or the empty corners of a box would count as showing.
+            behind = ground.layout(Layout.of(field.objects).rounded(), field.size).without(placed.boxes, placed.regions)
             return (field, ground, paste), placed + behind
 
         (field, ground, paste), sample.layout = best_draw(draw)

@@ -44,7 +44,8 @@ def parts_of(store: Store, contents: Contents, fold: int | None) -> Parts:
         raise UsageError(f"{store.root} is split into {plan.folds} folds: choose one with --fold")
     if plan:
         unplaced = {image.id for image in contents.images.values() if image.in_use and not (image.split or image.fold)}
-        if newcomers := unplaced | {image.id for image in comparable_images(contents) if not image.compared}:
+        unchecked = {image.id for image in comparable_images(contents) if image.in_use and not image.compared}
+        if newcomers := unplaced | unchecked:
             raise CurateError(
                 f"{len(newcomers)} images came after the split, and may be copies of held-out ones. "
                 f"`curate split {store.root}` checks and places them, and leaves the others where they are"

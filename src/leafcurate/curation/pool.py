@@ -1,6 +1,7 @@
 """The one seam through which per-image work runs."""
 
 import gc
+import signal
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -74,7 +75,9 @@ def _run(
         return
     executor = _executor(workers)
     try:
-        yield from zip(map(len, shards), executor.map(work, shards), strict=True)
+        # Not executor.map: it cancels its futures on an error, and loky's shutdown then prints a traceback.
+        futures = [executor.submit(work, shard) for shard in shards]
+        yield from ((len(shard), future.result()) for shard, future in zip(shards, futures, strict=True))
     except loky.BrokenProcessPool as error:
         raise CurateError("a worker process died (out of memory?); nothing was changed. Try fewer --workers") from error
     except BaseException:
@@ -87,5 +90,8 @@ def _executor(workers: int) -> Any:
 
 
 def _start_worker() -> None:
+    signal.signal(
+        signal.SIGINT, signal.SIG_IGN
+    )  # on Ctrl-C the caller stops the workers, without a traceback from each
     cv2.setNumThreads(1)
     gc.set_threshold(100_000)
