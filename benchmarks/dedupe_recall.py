@@ -43,6 +43,9 @@ def main(seed: int) -> None:
     print(f"{len(planted)} copies among {len(photos)} photos\nkind         marked  grouped")
     for kind in CHANGES:
         print(f"{kind:12} {marked[kind] / COPIES_OF_EACH_KIND:6.1%}  {grouped[kind] / COPIES_OF_EACH_KIND:7.1%}")
+    single = len(planted) - COPIES_OF_EACH_KIND
+    marked_single, grouped_single = (counts.total() - counts["mixed"] for counts in (marked, grouped))
+    print(f"{'one change':12} {marked_single / single:6.1%}  {grouped_single / single:7.1%}")
     print(f"{'all':12} {marked.total() / len(planted):6.1%}  {grouped.total() / len(planted):7.1%}")
     lab = {images[name].id: images[name] for photo, name in names.items() if "plantvillage" in str(photo)}
     joined = len(lab) - len({image.duplicate_of or image.id for image in lab.values()})

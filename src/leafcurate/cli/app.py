@@ -45,6 +45,8 @@ def main() -> None:
         _fail(error, status=2 if isinstance(error, UsageError) else 1)
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else error, status=1)
+    finally:
+        gc.freeze()  # or Python searches every loaded module for cycles before it exits
 
 
 def _fail(message: object, status: int) -> None:

@@ -1,6 +1,7 @@
 """`dedupe`: mark copies, and group shots of one subject."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -11,7 +12,7 @@ from leafcurate.curation.matching.fingerprints import FINGERPRINT, Array, finger
 from leafcurate.curation.matching.verdict import Pair, judge_pairs
 from leafcurate.curation.merge_summary import finding_notes, waiting_notes
 from leafcurate.curation.pool import map_shards, warm_up, worker_count
-from leafcurate.curation.settle import settle
+from leafcurate.curation.settle import both_ways, settle
 from leafcurate.curation.store import Contents, Store
 from leafcurate.schemas.records import Image
 from leafcurate.schemas.summary import Summary
@@ -36,14 +37,29 @@ def find_matches(store: Store, contents: Contents, workers: int | None, *, save_
     files = store.files_of(images)
     prints = _fingerprints(store, [image.id for image in images], files, workers, save_cache)
     candidates = candidate_pairs(prints, np.array([not image.compared for image in images]), worker_count(workers))
-    pairs = [Pair((files[first], files[second]), prints[[first, second]].tobytes()) for first, second in candidates]
-    contents.matches += map_shards(judge_pairs, pairs, "Comparing pixels", workers)
+    place = {image.id: index for index, image in enumerate(images)}
+
+    def judge(pairs: Iterable[tuple[int, int, Array | None]]) -> list[str]:
+        rows = [Pair((files[a], files[b]), prints[[a, b]].tobytes(), move) for a, b, move in pairs]
+        found = map_shards(judge_pairs, rows, "Comparing pixels", workers)
+        contents.matches = list({frozenset((m.first, m.second)): m for m in (*contents.matches, *found)}.values())
+        return settle(contents) if found else []
+
     for image in contents.images.values():
-        image.compared = False  # one that sat this out must meet the newcomers if it comes back
-    for image in images:
-        image.compared = True
-    contents.matches = list({frozenset((match.first, match.second)): match for match in contents.matches}.values())
-    return settle(contents)
+        image.compared = image.id in place  # one that sat this out must meet the newcomers if it comes back
+    notes = judge((first, second, None) for first, second in candidates)
+    return notes + judge((place[a], place[b], move) for a, b, move in _once_removed(contents) if {a, b} <= place.keys())
+
+
+def _once_removed(contents: Contents) -> Iterator[tuple[str, str, Array]]:
+    """A kept copy of a duplicate, and that duplicate's original, where the index did not propose the two."""
+    moves = {(a, b): move for match in contents.matches for a, b, move in both_ways(match)}
+    for match in contents.matches:
+        for kept, duplicate, move in both_ways(match) if match.kind == "copy" else ():
+            original = contents.images[duplicate].duplicate_of or kept
+            unproposed = original != kept and (kept, original) not in moves and (duplicate, original) in moves
+            if unproposed and contents.images[kept].status == "kept":
+                yield kept, original, moves[duplicate, original] @ move
 
 
 def comparable_images(contents: Contents) -> list[Image]:

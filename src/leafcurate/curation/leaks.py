@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from leafcurate.curation.groups import Components, stated_subjects
+from leafcurate.curation.settle import both_ways
 from leafcurate.curation.store import Contents
 from leafcurate.schemas.records import Match, Origin
 
@@ -98,11 +99,10 @@ def _parted_from_parents(files: list[File]) -> Iterator[AuditFinding]:
 
 def _describe(contents: Contents, match: Match) -> str:
     """What was done to the fuller, or else the larger, of two copies to make the other."""
-    original, copy = contents.images[match.first], contents.images[match.second]
-    move = np.array([*match.transform, 0, 0, 1]).reshape(3, 3)
-    if (match.fuller, math.prod(original.size)) < (0, math.prod(copy.size)):
-        original, copy, move = copy, original, np.linalg.inv(move)
-    linear = np.diag(copy.size) @ move[:2, :2] / original.size
+    sizes = {image_id: contents.images[image_id].size for image_id in (match.first, match.second)}
+    backwards = (match.fuller, math.prod(sizes[match.first])) < (0, math.prod(sizes[match.second]))
+    original, copy, move = both_ways(match)[backwards]
+    linear = np.diag(sizes[copy]) @ move[:2, :2] / sizes[original]
     mirrored = np.linalg.det(linear) < 0
     (a, b), (c, d) = linear * (-1, 1) if mirrored else linear
     turn = round(math.degrees(math.atan2(c - b, a + d))) % 360

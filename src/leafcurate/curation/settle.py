@@ -14,7 +14,7 @@ from leafcurate.curation.groups import regroup
 from leafcurate.curation.origins import AUGMENTED, UNSELECTED
 from leafcurate.curation.store import Contents
 from leafcurate.schemas import boxes
-from leafcurate.schemas.records import Finding, Image, Object, Origin
+from leafcurate.schemas.records import Finding, Image, Match, Object, Origin
 
 REPLACED = "replaced by a newer file of that name"
 Matrix = NDArray[np.float64]
@@ -35,6 +35,12 @@ def settle(contents: Contents) -> list[str]:
         if image.status == "kept" and (image.id in copies or len(origins[image.id]) > 1):
             _reconcile(contents, image, origins, copies.get(image.id, []))
     return regroup(contents, origins)
+
+
+def both_ways(match: Match) -> tuple[tuple[str, str, Matrix], tuple[str, str, Matrix]]:
+    """From each image to the other, with the 3×3 move between their unit squares."""
+    forward = np.array([*match.transform, 0, 0, 1]).reshape(3, 3)
+    return (match.first, match.second, forward), (match.second, match.first, np.linalg.inv(forward))
 
 
 def _trust(annotated: Origin | Image) -> int:
@@ -71,8 +77,8 @@ def _mark_duplicates(
             declared.add(origin.image)
     for match in contents.matches:
         if match.kind == "copy" and images[match.first].in_use and images[match.second].in_use:
-            forward = np.array([*match.transform, 0, 0, 1]).reshape(3, 3)
-            links[match.first][match.second], links[match.second][match.first] = forward, np.linalg.inv(forward)
+            for one, other, move in both_ways(match):
+                links[one][other] = move
             if match.fuller:
                 fullness[match.second if match.fuller > 0 else match.first] -= 1
     keep_test = bool(contents.settings.split and contents.settings.split.keep_test)

@@ -21,12 +21,13 @@ def unit_to_pixels(size: Any) -> Array:
     return np.array([[size[0], 0, -0.5], [0, size[1], -0.5], [0, 0, 1]], float)
 
 
-def proposed_moves(first: Any, second: Any) -> Iterator[Array]:
-    """What two fingerprints suggest: a flip or quarter turn of the whole, then a fit of their keypoints."""
+def proposed_moves(first: Any, second: Any, known: Array | None) -> Iterator[Array]:
+    """A move known already, then what the fingerprints suggest: a flip or quarter turn, and a fit of the keypoints."""
     distances = np.bitwise_count(first["signatures"] ^ second["signatures"][0]).sum(axis=1)
-    if distances.min() <= _SIGNATURE_BITS_OFF:
-        whole = orientation(int(distances.argmin()))
-        yield unit_to_pixels(second["size"]) @ whole @ np.linalg.inv(unit_to_pixels(first["size"]))
+    whole = orientation(int(distances.argmin())) if distances.min() <= _SIGNATURE_BITS_OFF else None
+    for move in (known, whole):
+        if move is not None:
+            yield unit_to_pixels(second["size"]) @ move @ np.linalg.inv(unit_to_pixels(first["size"]))
     if min(first["count"], second["count"]) >= _LEAST_INLIERS:
         # As vectors of ±1, one matrix product gives every Hamming distance, several times faster than OpenCV's matcher.
         ours, theirs = first["descriptors"][:, : first["count"]], second["descriptors"][0, : second["count"]]

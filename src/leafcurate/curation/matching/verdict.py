@@ -27,6 +27,7 @@ _LEAST_SCALE = 0.45
 class Pair(NamedTuple):
     files: tuple[StoredFile, StoredFile]
     prints: bytes
+    known_move: Array | None = None  # between the unit squares, where a third image shows how they lie
 
     @property
     def least_side(self) -> float:
@@ -42,7 +43,7 @@ def judge_pairs(pairs: Sequence[Pair]) -> list[Match]:
 def _judge(pair: Pair, load: Callable[[StoredFile], Pixels]) -> Match | None:
     prints = np.frombuffer(pair.prints, FINGERPRINT)
     best = None
-    for proposed in proposed_moves(*prints):
+    for proposed in proposed_moves(prints[0], prints[1], pair.known_move):
         # Compare in the frame of the image that has the less detail.
         order = [0, 1] if abs(np.linalg.det(proposed)) >= 1 else [1, 0]
         ours, theirs = prints[order]
