@@ -1,5 +1,5 @@
 import pytest
-from support import YOLO_ROW, encoded, field_files, jpeg, picture, write
+from support import YOLO_ROW, encoded, field_files, jpeg, manifest, picture, write
 
 from leafcurate import CurateError
 from leafcurate.curation.training_data import open_training_data
@@ -35,6 +35,11 @@ def test_an_export_trains_as_its_dataset_does_and_is_not_augmented_twice(tmp_pat
         assert [(e.id, [(o.box, o.stage) for o in e.objects]) for e in export.parts[split]] == [
             (e.id, [(o.box, o.stage) for o in e.objects]) for e in dataset.parts[split]
         ]
+
+
+def test_stage_classes_stay_classes(tmp_path, leaves):
+    leaves.export(tmp_path / "out", stage_classes=True)
+    assert opened(tmp_path / "out", tmp_path)[0].classes == manifest(tmp_path / "out")["classes"]
 
 
 def test_leaks_in_a_published_split_are_left_out_of_train(tmp_path):

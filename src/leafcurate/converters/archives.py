@@ -50,7 +50,8 @@ def _untar(archive: Path, into: Path) -> list[str]:
         # A hard link is how tar stores a file's second name.
         safe = [m for m in files if (m.isfile() or m.islnk()) and not _leaves(m.name) and not _leaves(m.linkname)]
         _check_room(archive, into, sum(member.size for member in safe))
-        opened.extractall(into, safe, filter="data")
+        opened.extraction_filter = getattr(tarfile, "data_filter", None)  # from Python 3.11.4
+        opened.extractall(into, safe)
         return sorted({member.name for member in files} - {member.name for member in safe})
 
 

@@ -16,11 +16,11 @@ from leafcurate.converters.text import write_json
 from leafcurate.curation.export_folder import files_in, replacing
 from leafcurate.curation.export_images import Order, Written, save_donors, write_images
 from leafcurate.curation.merge_summary import waiting_notes
-from leafcurate.curation.parts import Parts, parts_of
+from leafcurate.curation.parts import Parts, parts_of, with_stage_as_class
 from leafcurate.curation.pool import map_shards
 from leafcurate.curation.store import Contents, Store
 from leafcurate.schemas.errors import UsageError
-from leafcurate.schemas.records import SPLITS, Object, Origin
+from leafcurate.schemas.records import SPLITS, Origin
 from leafcurate.schemas.summary import Summary
 
 WRITABLE = [name for name, entry in FORMATS.items() if entry.write]
@@ -56,7 +56,7 @@ def export(
         donors.unlink()
         images = [_described(contents, image, origins[image.id]) for image in written]
         named = (
-            [replace(image, objects=list(map(_with_stage, image.objects))) for image in images]
+            [replace(image, objects=list(map(with_stage_as_class, image.objects))) for image in images]
             if stage_classes
             else images
         )
@@ -115,10 +115,6 @@ def _described(contents: Contents, written: Written, origins: list[Origin]) -> E
         parents=written.parents,
         steps=written.steps,
     )
-
-
-def _with_stage(item: Object) -> Object:
-    return replace(item, label=f"{item.label}_{item.stage}") if item.stage else item
 
 
 def _summarise(store: Store, contents: Contents, out: Path, manifest: Manifest) -> Summary:

@@ -82,6 +82,10 @@ class _Merge:
     def add(self, source: Source) -> None:
         work = partial(take_in, source.root, self.store.root.resolve(), self.store.incoming.resolve())
         warm_up(work, len(source.images), self.options.workers)
+        tables = (path.resolve() for path in (*self.options.sensors, self.options.label_map) if path)
+        source.read_files |= {
+            path.relative_to(source.root).as_posix() for path in tables if source.root in path.parents
+        }
         entries, formats = read_source(source, self.options.format)
         self._stop_if_strict(source.findings)
         intakes = map_shards(work, list(map(request_for, entries)), "Reading images", self.options.workers)

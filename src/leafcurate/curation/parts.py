@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from leafcurate.converters.images import Pixels, StoredFile, resize, shrunk
 from leafcurate.curation.dedupe import comparable_images
@@ -68,3 +69,7 @@ def _part_of(image: Image, fold: int | None) -> Split:
 
 def labels_of(parts: Parts) -> list[str]:
     return sorted({item.label for part in parts.values() for example in part for item in example.objects})
+
+
+def with_stage_as_class(item: Object) -> Object:
+    return replace(item, label=f"{item.label}_{item.stage}") if item.stage else item

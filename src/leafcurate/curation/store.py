@@ -140,10 +140,7 @@ class Store:
             "findings": sorted(contents.findings, key=lambda f: (f.source, f.path, f.line or 0, f.kind, f.cause)),
         }
         tables = {name: self._write_table(name, rows[name]) for name in _TABLES}
-        for file in self.incoming.iterdir():
-            target = self.root / image_file(file.name)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            file.replace(target)
+        self._move_in_images()
         head = self.head()
         if (tables, contents.settings) == (head.tables, head.settings):
             return False
@@ -162,6 +159,14 @@ class Store:
             undone = self.revision(head.undoes_to + 1)
             self._append(self.revision(head.undoes_to), f"undo {undone.number}")
             return undone
+
+    def _move_in_images(self) -> None:
+        # Plain strings: with thousands of files, making Path objects costs more than the renames.
+        targets = {entry.path: f"{self.root}/{image_file(entry.name)}" for entry in os.scandir(self.incoming)}
+        for folder in {target.rpartition("/")[0] for target in targets.values()}:
+            Path(folder).mkdir(parents=True, exist_ok=True)
+        for file, target in targets.items():
+            os.replace(file, target)  # noqa: PTH105
 
     def _append(self, revision: Revision, command: str) -> int:
         revision.number, revision.command = self.head().number + 1, command

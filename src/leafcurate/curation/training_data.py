@@ -7,11 +7,13 @@ from pathlib import Path
 from msgspec import Struct
 
 from leafcurate.augment.recipe import Recipe, recipe_from_dict
+from leafcurate.converters.manifest import MANIFEST, Manifest
+from leafcurate.converters.text import read_json
 from leafcurate.curation.groups import by_group
 from leafcurate.curation.merge import FAULTS
 from leafcurate.curation.merge_summary import finding_notes, waiting_notes
 from leafcurate.curation.origins import AUGMENTED
-from leafcurate.curation.parts import Parts, example_of, labels_of, parts_of
+from leafcurate.curation.parts import Parts, example_of, labels_of, parts_of, with_stage_as_class
 from leafcurate.curation.scratch import merged_and_matched
 from leafcurate.curation.split import assign, assign_splits
 from leafcurate.curation.store import Contents, Store, is_dataset
@@ -49,6 +51,9 @@ def open_training_data(data: Path, fold: int | None, scratch: Path) -> Iterator[
     if fold is not None:
         raise UsageError("--fold is for a dataset; an export holds one fold already")
     with merged_and_matched(data, scratch, workers=None) as (store, contents):
+        if (data / MANIFEST).is_file() and read_json(data / MANIFEST, Manifest).stage_classes:
+            for image in contents.images.values():
+                image.objects = list(map(with_stage_as_class, image.objects))
         yield _checked(data, _from_source(store, contents))
 
 
