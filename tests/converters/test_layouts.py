@@ -150,10 +150,16 @@ def test_plantvillage_variants_are_one_photo_boxed_from_the_segmented_one(tmp_pa
         files[f"raw/color/Tomato___Late_blight/{name}_new30degFlipLR.JPG"] = encoded(colour.rotate(30))
         files[f"raw/grayscale/Tomato___Late_blight/{name}.JPG"] = encoded(colour.convert("L"))
         files[f"raw/segmented/Tomato___Late_blight/{name}_final_masked.jpg"] = encoded(segmented, "PNG")
+    files["data_distribution_for_SVM/test/0/copy.JPG"] = files[f"raw/color/Tomato___Late_blight/{names[0]}.JPG"]
+    files["data_distribution_for_SVM/test/0/other.JPG"] = jpeg(8, field=False)
     files["raw/color/Background_without_leaves/image (1).jpg"] = jpeg(9)
-    background, *kept = [image for image in merged(tmp_path, files).images() if image.status == "kept"]
+    images = sorted(merged(tmp_path, files).images(), key=lambda image: image.origins[-1].path)
+    background, *kept = [image for image in images if image.status == "kept"]
+    assert {image.annotation for image in kept} == {"boxed"}
     assert background.annotation == "empty"
-    assert [image.origins[0].path for image in kept] == [f"raw/color/Tomato___Late_blight/{name}.JPG" for name in names]
+    assert [image.origins[-1].path for image in kept] == [
+        f"raw/color/Tomato___Late_blight/{name}.JPG" for name in names
+    ]
     assert {(i.objects[0].label, i.objects[0].provenance, *boxes_of(i)) for i in kept} == {(BLIGHT, "auto", BOX)}
     assert kept[0].group == kept[1].group != kept[2].group
 

@@ -58,6 +58,7 @@ class Entry(Struct, gc=False):
     shot: float | None = None
     copy_of: str | None = None
     segmented: str | None = None  # the same photo with its background blacked out
+    excluded: str | None = None  # why
     exported: Exported | None = None
 
 

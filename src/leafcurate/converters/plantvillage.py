@@ -11,6 +11,7 @@ from leafcurate.schemas.errors import FileError
 from leafcurate.schemas.records import GroupKey
 
 LOOKS_FOR = "PlantVillage's class folders"
+_SVM_SAMPLES = "data_distribution_for_SVM"  # in the official repository, beside `raw`
 _NAME = re.compile(
     r"(?P<uuid>[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})___(?P<photo>.+?)"
     r"(?P<change>(?:_final_masked|_(?:new)?(?:\d+deg|flip(?:lr|tb)|grr|pixel\d+)+)*)"
@@ -35,6 +36,9 @@ def read(source: Source) -> list[Entry]:
         for *_, path in others:
             entries.append(class_folders.entry_for(path))
             entries[-1].copy_of = original
+    if photos:
+        samples = (path for path in source.images if _SVM_SAMPLES in folders_of(path))
+        entries += [Entry(path, excluded=f"under {_SVM_SAMPLES}, where classes are only numbers") for path in samples]
     return entries
 
 

@@ -32,6 +32,9 @@ def make_origins(source: Source, entries: list[Entry], intakes: list[Intake], la
             lost = f", nor are its {len(entry.shapes)} boxes" if entry.shapes else ""
             source.report("unreadable", entry.path, image.reason or "", f"not imported{lost}")
             continue
+        if entry.excluded:
+            origin.excluded, origin.split = entry.excluded, None
+            continue
         if readable.get(entry.copy_of or "") != image.id:
             origin.copy_of = readable.get(entry.copy_of or "")
         if entry.shapes is not None:
