@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -91,13 +92,15 @@ def suffix_of(path: str) -> str:
 
 
 def stem_of(path: str) -> str:
-    return posixpath.splitext(posixpath.basename(path))[0]
+    name = path.rpartition("/")[2]
+    return name.rpartition(".")[0] or name
 
 
 def folders_of(path: str) -> list[str]:
     return path.split("/")[:-1]
 
 
+@lru_cache(4096)
 def split_named(name: str) -> Split | None:
     """The part that a folder or file stands for: `valid`, `TRAIN`, `train2017`, `test_labels`, `instances_val`."""
     words = set(re.findall(r"[^\W\d_]+", name.casefold())) - {"set", "data", "images", "labels", "instances"}
