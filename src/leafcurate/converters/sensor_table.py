@@ -106,12 +106,13 @@ def _numbers(path: Path, name: str, column: Column, decimal_comma: bool) -> list
     digits = {line: text for line, cell in column if (text := _digits(cell))}
     if len(digits) * 2 <= sum(bool(cell) for _, cell in column):
         return None
+    commas_group_thousands = any("." in text or text.count(",") > 1 for text in digits.values())
     values: list[float | None] = []
     for line, cell in column:
         text = digits.get(line, "?")
         if decimal_comma and ("," in text or _THOUSANDS.fullmatch(text.replace(".", ","))):
             text = text.replace(".", "").replace(",", ".")
-        elif text.count(",") == 1 and not any("." in other or other.count(",") > 1 for other in digits.values()):
+        elif text.count(",") == 1 and not commas_group_thousands:
             raise FileError(path, f"line {line}: is {name} '{text}' a decimal or thousands? Write it without a comma")
         try:
             values.append(float(text.replace(",", "")) if cell else None)

@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -67,6 +67,12 @@ class Source:
                 yield path
 
 
+def check_sources_exist(locations: Iterable[Path]) -> None:
+    for location in locations:
+        if not location.exists():
+            raise FileError(location, "no such folder or archive")
+
+
 @contextmanager
 def open_source(location: Path, scratch: Path) -> Iterator[Source]:
     """A folder, or an archive unpacked under `scratch` for as long as the context lasts."""
@@ -74,8 +80,6 @@ def open_source(location: Path, scratch: Path) -> Iterator[Source]:
         if (location / DATASET_MARKER).exists():
             raise FileError(location, "is a dataset, not a source: export it, and merge the export")
         yield Source(location.resolve(), Path(os.path.abspath(location)).name)  # noqa: PTH100
-    elif not location.exists():
-        raise FileError(location, "no such folder or archive")
     elif not ARCHIVE_SUFFIX.search(location.name):
         raise FileError(location, "a source is a folder, or a zip, tar or 7z archive")
     else:

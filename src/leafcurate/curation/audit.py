@@ -38,7 +38,7 @@ def audit(data: Dataset | AnyPath, *, workers: int | None = None) -> Audit:
     contents, files = store.read(), []
     for origin in contents.origins:  # before matching, which would mend the split in memory
         if (image := contents.images[origin.image]).in_use:
-            files.append(File(image.file or "", image.split or (f"fold {image.fold}" if image.fold else None), origin))
+            files.append(File(image.file or "", image.part, origin))
     find_matches(store, contents, workers, save_cache=False)
     return _examine(store, contents, files, workers)
 

@@ -10,6 +10,7 @@ from leafcurate.augment.recipe import Recipe, load_recipe, recipe_from_dict
 from leafcurate.augment.sample import Donors, Sample
 from leafcurate.augment.sheet import TILE, contact_sheet
 from leafcurate.curation.export_images import Order, load_donors, save_donors
+from leafcurate.curation.merge_summary import title_for
 from leafcurate.curation.parts import Example, parts_of
 from leafcurate.curation.pool import map_shards
 from leafcurate.curation.store import Store
@@ -43,9 +44,7 @@ def augment(store: Store, name_or_file: str | Path, seed: int | None, balance: b
             contents, f"augment --recipe {recipe.name} --seed {recipe.seed}" + " --balance" * recipe.balance
         )
     return Summary(
-        title=f"Saved recipe {recipe.name} in {store.root} (revision {contents.revision})"
-        if changed
-        else f"{store.root} is unchanged",
+        title=title_for(f"Saved recipe {recipe.name} in", store.root, contents, changed),
         table=table,
         notes=[
             f"Boxes in the training part{' of fold 1' if fold else ''}; val and test stay as they are",

@@ -10,7 +10,7 @@ from leafcurate.converters.images import StoredFile
 from leafcurate.curation.matching.candidates import candidate_pairs
 from leafcurate.curation.matching.fingerprints import FINGERPRINT, Array, fingerprint_files
 from leafcurate.curation.matching.verdict import Pair, judge_pairs
-from leafcurate.curation.merge_summary import finding_notes, waiting_notes
+from leafcurate.curation.merge_summary import finding_notes, title_for, waiting_notes
 from leafcurate.curation.pool import map_shards, warm_up, worker_count
 from leafcurate.curation.settle import both_ways, settle
 from leafcurate.curation.store import Contents, Store
@@ -86,10 +86,11 @@ def _fingerprints(
         with suppress(ValueError, EOFError):  # what a damaged file held is worked out again
             fill(np.load(file, mmap_mode="r"))
     missing = [(ids[index], files[index]) for index in np.flatnonzero(prints["id"] == b"")]
-    if missing:
-        fresh = np.concatenate(map_shards(fingerprint_files, missing, "Fingerprinting", workers))
-        fill(fresh)
-    if missing and save_cache:
+    if not missing:
+        return prints
+    fresh = np.concatenate(map_shards(fingerprint_files, missing, "Fingerprinting", workers))
+    fill(fresh)
+    if save_cache:
         np.save(store.scratch / "fresh.npy", fresh)
         (store.root / _CACHE).mkdir(parents=True, exist_ok=True)
         (store.scratch / "fresh.npy").replace(store.root / _CACHE / f"{missing[0][0]}.npy")
@@ -110,7 +111,7 @@ def _summarise(store: Store, contents: Contents, notes: list[str], changed: bool
     notes += waiting_notes(list(contents.images.values()))
     notes += finding_notes([finding for finding in contents.findings if finding.kind == "label_conflict"])
     return Summary(
-        title=f"Deduplicated {store.root} (revision {contents.revision})" if changed else f"{store.root} is unchanged",
+        title=title_for("Deduplicated", store.root, contents, changed),
         table={
             name: {column: row[column] for column in ("images", "kept", "duplicate", "grouped")}
             for name, row in rows.items()

@@ -16,7 +16,7 @@ from leafcurate.converters.text import write_json
 from leafcurate.curation.export_folder import files_in, replacing
 from leafcurate.curation.export_images import Order, Written, save_donors, write_images
 from leafcurate.curation.merge_summary import waiting_notes
-from leafcurate.curation.parts import Parts, parts_of, with_stage_as_class
+from leafcurate.curation.parts import Parts, parts_of, sensors_of, with_stage_as_class
 from leafcurate.curation.pool import map_shards
 from leafcurate.curation.store import Contents, Store
 from leafcurate.schemas.errors import UsageError
@@ -111,7 +111,7 @@ def _described(contents: Contents, written: Written, origins: list[Origin]) -> E
         keys=sorted({key for origin in origins for key in origin.keys}),
         series=series,
         shot=shot,
-        sensors=next((origin.sensors for origin in origins if origin.sensors), []),
+        sensors=sensors_of(origins),
         parents=written.parents,
         steps=written.steps,
     )

@@ -69,8 +69,9 @@ def write_images(
     for order in orders:
         decoded = Decoded(order.example)
         written.append(_write_original(root, order, decoded, max_side))
-        for copy in range(1, order.copies + 1 if recipe else 0):
-            assert recipe
+        if recipe is None:
+            continue
+        for copy in range(1, order.copies + 1):
             sample = recipe.draw(decoded, load_donors(donors), copy, max_side=max_side)
             if not sample.steps:
                 continue  # the recipe has nothing to do with this image

@@ -13,7 +13,7 @@ from leafcurate.converters.entries import Entry
 from leafcurate.converters.formats import read_source
 from leafcurate.converters.label_map import read_label_map
 from leafcurate.converters.sensor_table import read_sensor_table
-from leafcurate.converters.source import Source, open_source
+from leafcurate.converters.source import Source, check_sources_exist, open_source
 from leafcurate.converters.text import read_yaml
 from leafcurate.curation import sensors
 from leafcurate.curation.intake import Intake, request_for, take_in
@@ -46,9 +46,7 @@ class MergeOptions(Struct, kw_only=True):
 def merge(store: Store, locations: Sequence[Path], options: MergeOptions) -> Summary:
     if not locations:
         raise UsageError("name at least one source")
-    for location in locations:
-        if not location.exists():
-            raise FileError(location, "no such folder or archive")
+    check_sources_exist(locations)
     locations = list({location.resolve(): location for location in locations}.values())
     renames = read_label_map(options.label_map) if options.label_map else {}
     sensor_tables = [read_sensor_table(path) for path in options.sensors]

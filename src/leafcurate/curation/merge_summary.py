@@ -36,17 +36,19 @@ def summarise(root: Path, contents: Contents, names: list[str], notes: list[str]
     notes += waiting_notes(list(contents.images.values()))
     notes += finding_notes([finding for finding in contents.findings if finding.source in names])
     return Summary(
-        title=f"Merged into {root} (revision {contents.revision})" if changed else f"{root} is unchanged",
+        title=title_for("Merged into", root, contents, changed),
         table={name: {column: row[column] for column in _COLUMNS} for name, row in rows.items()},
         notes=notes,
         next_command=["curate", "dedupe", str(root)],
     )
 
 
+def title_for(done: str, root: Path, contents: Contents, changed: bool) -> str:
+    return f"{done} {root} (revision {contents.revision})" if changed else f"{root} is unchanged"
+
+
 def waiting_notes(images: list[Image]) -> list[str]:
-    waiting = Counter(
-        _WHY_WAITING[image.annotation] for image in images if image.status == "kept" and not image.trainable
-    )
+    waiting = Counter(_WHY_WAITING[image.annotation] for image in images if image.waiting)
     why = ", ".join(f"{count} {reason}" for reason, count in waiting.items())
     return [f"{waiting.total()} kept images wait for review and are not exported: {why}"] if waiting else []
 

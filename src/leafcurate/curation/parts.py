@@ -31,9 +31,12 @@ class Example(Struct, gc=False):
 Parts = dict[Split, list[Example]]
 
 
+def sensors_of(origins: list[Origin]) -> list[Reading]:
+    return next((origin.sensors for origin in origins if origin.sensors), [])
+
+
 def example_of(root: Path, image: Image, origins: list[Origin]) -> Example:
-    sensors = next((origin.sensors for origin in origins if origin.sensors), [])
-    return Example(image.id, f"{root}/{image.file}", image.size, image.plain, image.objects, sensors)
+    return Example(image.id, f"{root}/{image.file}", image.size, image.plain, image.objects, sensors_of(origins))
 
 
 def parts_of(store: Store, contents: Contents, fold: int | None) -> Parts:
@@ -44,7 +47,7 @@ def parts_of(store: Store, contents: Contents, fold: int | None) -> Parts:
     if fold is None and plan and plan.folds:
         raise UsageError(f"{store.root} is split into {plan.folds} folds: choose one with --fold")
     if plan:
-        unplaced = {image.id for image in contents.images.values() if image.in_use and not (image.split or image.fold)}
+        unplaced = {image.id for image in contents.images.values() if image.in_use and not image.part}
         unchecked = {image.id for image in comparable_images(contents) if image.in_use and not image.compared}
         if newcomers := unplaced | unchecked:
             raise CurateError(

@@ -90,8 +90,7 @@ def _executor(workers: int) -> Any:
 
 
 def _start_worker() -> None:
-    signal.signal(
-        signal.SIGINT, signal.SIG_IGN
-    )  # on Ctrl-C the caller stops the workers, without a traceback from each
+    # On Ctrl-C the caller stops the workers, without a traceback from each.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     cv2.setNumThreads(1)
     gc.set_threshold(100_000)

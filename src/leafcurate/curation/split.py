@@ -8,6 +8,7 @@ import numpy as np
 from leafcurate.curation.balance import FREE, deal
 from leafcurate.curation.dedupe import find_matches
 from leafcurate.curation.groups import BUILT_IN_FIELDS, by_group
+from leafcurate.curation.merge_summary import title_for
 from leafcurate.curation.settle import settle
 from leafcurate.curation.store import Contents, Store
 from leafcurate.curation.ties import ties_between
@@ -126,7 +127,7 @@ def _deal(contents: Contents, groups: Groups, shares: Sequence[float], placed: l
                 tally[row, ("empty", "")] += not image.objects
                 tally.update((row, ("class", item.label)) for item in image.objects)
                 tally.update((row, ("stage", item.stage)) for item in image.objects if item.stage)
-            elif image.status == "kept":
+            elif image.waiting:
                 tally[row, ("waiting", "")] += 1
     columns = {column: index for index, column in enumerate(sorted({column for _, column in tally}))}
     counts = np.zeros((len(groups), len(columns)), np.float32)
@@ -142,8 +143,8 @@ def _summarise(store: Store, contents: Contents, plan: SplitPlan, notes: list[st
     shares = dict(zip(names, plan.ratios or [1 / len(names)] * len(names), strict=True))
     parts: dict[str, list[Image]] = {name: [] for name, share in shares.items() if share}
     for image in contents.images.values():
-        if image.trainable:
-            parts.setdefault(image.split or f"fold {image.fold}", []).append(image)
+        if image.trainable and image.part:
+            parts.setdefault(image.part, []).append(image)
     boxes = {name: Counter(item.label for image in part for item in image.objects) for name, part in parts.items()}
     totals, images = sum(boxes.values(), Counter()), sum(map(len, parts.values()))
     if rare := sorted(label for label in totals if not all(counts[label] for counts in boxes.values())):
@@ -158,10 +159,10 @@ def _summarise(store: Store, contents: Contents, plan: SplitPlan, notes: list[st
         notes.append(
             f"Furthest from its share, of the classes with 50 boxes: {max(gaps)[1]}, by {100 * max(gaps)[0]:.1f} points"
         )
-    if waiting := sum(image.status == "kept" and not image.trainable for image in contents.images.values()):
+    if waiting := sum(image.waiting for image in contents.images.values()):
         notes.append(f"{waiting} images that wait for review have a part too, but are not counted above")
     return Summary(
-        title=f"Split {store.root} (revision {contents.revision})" if changed else f"{store.root} is unchanged",
+        title=title_for("Split", store.root, contents, changed),
         table={
             name: {
                 "images": len(part),

@@ -87,9 +87,7 @@ def _from_source(store: Store, contents: Contents) -> TrainingData:
     copies = [
         example_of(root, image, origins[image.id])
         for image in contents.images.values()
-        if image.reason == AUGMENTED
-        and image.annotation in ("boxed", "empty")
-        and in_train.issuperset(origins[image.id][0].parents)
+        if image.reason == AUGMENTED and image.fully_labelled and in_train.issuperset(origins[image.id][0].parents)
     ]
     parts["train"] += copies
     return TrainingData(parts=parts, classes=labels_of(parts), augmented=bool(copies), notes=notes)
@@ -97,7 +95,7 @@ def _from_source(store: Store, contents: Contents) -> TrainingData:
 
 def _is_usable(contents: Contents, image: Image) -> bool:
     original = contents.images[image.duplicate_of or image.id]
-    return image.in_use and image.annotation in ("boxed", "empty") and original.annotation != "conflict"
+    return image.in_use and image.fully_labelled and original.annotation != "conflict"
 
 
 def _validates_on_train(contents: Contents, published: dict[str, set[Split]]) -> bool:

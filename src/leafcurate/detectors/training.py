@@ -1,4 +1,4 @@
-"""One training run: choose what the user left open, train, and score the saved weights."""
+"""One training run: choose what the user left open, train, and score the best epoch."""
 
 import statistics
 import sys

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from msgspec.structs import asdict, replace
 
 from leafcurate.augment.recipe import BUILT_IN, load_recipe
+from leafcurate.converters.source import check_sources_exist
 from leafcurate.converters.text import read_yaml
 from leafcurate.curation.augment import NO_RECIPE
 from leafcurate.curation.dataset import AnyPath, Dataset
@@ -110,9 +111,7 @@ class _Job:
     def check(self) -> None:
         """A mistake in the last step should not cost the time of the others."""
         split, augment = self.pipeline.split, self.pipeline.augment
-        for source in (self.at(source) for merge in self.merges for source in merge.sources):
-            if not source.exists():
-                raise FileError(source, "no such folder or archive")
+        check_sources_exist(self.at(source) for merge in self.merges for source in merge.sources)
         split_plan(split.ratios, split.folds, split.seed, _listed(split.group_by), split.keep_test, None)
         if augment and augment.recipe != NO_RECIPE:
             load_recipe(self.recipe(augment.recipe))

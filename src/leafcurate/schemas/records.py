@@ -109,8 +109,21 @@ class Image(Struct, kw_only=True, gc=False):
         return self.status in ("kept", "duplicate")
 
     @property
+    def fully_labelled(self) -> bool:
+        return self.annotation in ("boxed", "empty")
+
+    @property
     def trainable(self) -> bool:
-        return self.status == "kept" and self.annotation in ("boxed", "empty")
+        return self.status == "kept" and self.fully_labelled
+
+    @property
+    def waiting(self) -> bool:
+        """Kept, but held out of exports until its labels are mended."""
+        return self.status == "kept" and not self.fully_labelled
+
+    @property
+    def part(self) -> str | None:
+        return self.split or (f"fold {self.fold}" if self.fold else None)
 
     @property
     def size(self) -> tuple[int, int]:

@@ -38,12 +38,11 @@ def overlay(first: Pixels, second: Pixels, move: Array) -> Overlay | None:
     """None where they have too little in common to judge."""
     warped = warp_onto_first(second, move, first.shape)
     # Masks and padding are left out. A drawing is flat nearly everywhere, and there all of it counts.
-    for photographic in (True, False):
-        ours, theirs = (_unpainted(grey) if photographic else np.ones_like(grey) for grey in (first, second))
-        if photographic and min(ours.mean(), theirs.mean()) * first.size < 1.5 * _LEAST_PATCHES * _PATCH**2:
-            continue
-        shared = (ours & warp_onto_first(theirs, move, first.shape, cv2.BORDER_CONSTANT)).astype(np.float32)
-        break
+    ours, theirs = _unpainted(first), _unpainted(second)
+    photographic = min(ours.mean(), theirs.mean()) * first.size >= 1.5 * _LEAST_PATCHES * _PATCH**2
+    if not photographic:
+        ours, theirs = np.ones_like(first), np.ones_like(second)
+    shared = (ours & warp_onto_first(theirs, move, first.shape, cv2.BORDER_CONSTANT)).astype(np.float32)
     our_detail, their_detail = _detail(first) * shared, _detail(warped) * shared
     energies = np.sqrt([_patch_means(our_detail * our_detail), _patch_means(their_detail * their_detail)])
     telling = (_patch_means(shared) > 0.4) & (energies.max(axis=0) > _LEAST_DETAIL)
