@@ -46,3 +46,15 @@ def split_once(tmp_path_factory, synthetic_sources):
 def leaves(tmp_path, split_once):
     """The synthetic sources, merged and split, for a test to change."""
     return Dataset(shutil.copytree(split_once.path, tmp_path / "leaves"))
+
+
+@pytest.fixture
+def page():
+    """In headless Chromium, which may reach this machine alone."""
+    from playwright.sync_api import sync_playwright
+    from support import need
+
+    flags = ["--enable-unsafe-swiftshader", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=need("chromium", "it: apt install chromium"), args=flags)
+        yield browser.new_page(viewport={"width": 1300, "height": 850})

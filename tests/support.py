@@ -3,11 +3,14 @@
 import hashlib
 import io
 import json
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from leafcurate import Dataset
@@ -109,3 +112,10 @@ def manifest(out):
 def curate(*arguments, cwd=None):
     command = [sys.executable, "-m", "leafcurate", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, cwd=cwd, check=False)
+
+
+def need(program, how):
+    """CI installs every program, so there a missing one is a failure."""
+    if not (path := shutil.which(program)):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not on PATH. Install {how}")
+    return path

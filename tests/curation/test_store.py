@@ -72,8 +72,8 @@ def test_a_failure_before_the_switch_leaves_the_old_revision(tmp_path, leaves, m
 
 
 def test_a_newer_format_is_refused(leaves):
-    write(leaves.path, {"leafcurate-dataset.json": {"format_version": 2, "revision": 1}})
-    with pytest.raises(CurateError, match="format version 2"):
+    write(leaves.path, {"leafcurate-dataset.json": {"format_version": 3, "revision": 1}})
+    with pytest.raises(CurateError, match="format version 3"):
         leaves.images()
 
 

@@ -94,7 +94,7 @@ class Donors:
     @cached_property
     def _field_photos(self) -> list[Labelled]:
         """A photo whose leaf was boxed automatically has a plain background; the others are taken for field photos."""
-        return [image for image in self._images if all(item.provenance != "auto" for item in image.objects)]
+        return [image for image in self._images if not any(item.automatic for item in image.objects)]
 
     @cached_property
     def boxes_per_label(self) -> Counter[str]:

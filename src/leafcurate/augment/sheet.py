@@ -9,6 +9,7 @@ import PIL.Image
 from PIL import ImageDraw, ImageFont, ImageOps
 
 from leafcurate.augment.sample import Sample
+from leafcurate.schemas.records import Object
 
 TILE = 256
 _CAPTION = 30
@@ -21,22 +22,36 @@ def contact_sheet(samples: Sequence[Sample], columns: int) -> PIL.Image.Image:
     font = ImageFont.load_default(11)
     for index, sample in enumerate(samples):
         left, top = _GAP + index % columns * (TILE + _GAP), _GAP + index // columns * (TILE + _CAPTION + _GAP)
-        sheet.paste(_tile(sample, font), (left, top))
+        sheet.paste(_tile(sample), (left, top))
         caption = ", ".join(step.split()[0] for step in sample.steps) or "original"
         lines = "\n".join(textwrap.wrap(caption, 46))
         ImageDraw.Draw(sheet).text((left, top + TILE + 2), lines, "black", font, spacing=1)
     return sheet
 
 
-def _tile(sample: Sample, font: ImageFont.FreeTypeFont | ImageFont.ImageFont) -> PIL.Image.Image:
+def _tile(sample: Sample) -> PIL.Image.Image:
     tile = ImageOps.contain(PIL.Image.fromarray(sample.pixels), (TILE, TILE))
-    draw, scale = ImageDraw.Draw(tile), tile.width / sample.size[0]
-    for item in sample.layout.to_objects():
-        red, green, blue = (
-            round(255 * v) for v in colorsys.hsv_to_rgb(zlib.crc32(item.label.encode()) / 2**32, 0.6, 1)
-        )
-        box = [value * scale for value in item.box]
-        draw.rectangle(box, outline=(red, green, blue), width=2)
-        name = " ".join(filter(None, (item.label.partition("/")[2], item.stage)))
-        draw.text((box[0] + 3, box[1] + 2), name, (red, green, blue), font, stroke_width=1, stroke_fill="black")
+    draw_objects(tile, sample.layout.to_objects(), tile.width / sample.size[0])
     return tile
+
+
+def colour_of(label: str) -> str:
+    return "#" + bytes(round(255 * v) for v in colorsys.hsv_to_rgb(zlib.crc32(label.encode()) / 2**32, 0.6, 1)).hex()
+
+
+def draw_objects(
+    picture: PIL.Image.Image, objects: Sequence[Object], scale: float, *, with_confidence: bool = False
+) -> None:
+    size = max(11, max(picture.size) // 40)
+    draw, font = ImageDraw.Draw(picture), ImageFont.load_default(size)
+    for item in reversed(objects):
+        box, colour = [value * scale for value in item.box], colour_of(item.label)
+        draw.rectangle(box, outline=colour, width=max(2, size // 6))
+        words = (
+            (item.label, item.stage, f"{item.confidence:.2f}")
+            if with_confidence
+            else (item.label.partition("/")[2], item.stage)
+        )
+        name = " ".join(filter(None, words))
+        left = max(min(box[0] + 3, picture.width - draw.textlength(name, font)), 0)
+        draw.text((left, box[1] + 2), name, colour, font, stroke_width=max(1, size // 10), stroke_fill="black")

@@ -2,7 +2,7 @@
 
 import base64
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -60,22 +60,45 @@ def _entry(source: Source, file: str, image: str, document: _Document) -> Entry:
     entry = Entry(image, None, file, embedded=image == file)
     entry.declared_size = declared_size(document.image_width, document.image_height)
     entry.stage = stage_among((document.flags or {}) | {"description": document.description})
+
+    def drop(cause: str) -> None:
+        entry.lost_shapes = True
+        source.report("dropped_box", file, cause, "dropped; image held back")
+
+    entry.shapes = _shapes(document, drop)
+    if marks := sum(stated.get("shape_type") in _NO_AREA for stated in document.shapes):
+        entry.lost_shapes |= not entry.shapes
+        source.report("not_a_box", file, f"{marks} points or lines", "left out" if entry.shapes else "image held back")
+    return entry
+
+
+def read_edited(path: Path) -> tuple[list[Object], set[str]]:
+    """The objects of a file from a review, under the names typed, and the flags that are set."""
+    document = read_json(path, _Document)
+
+    def refuse(cause: str) -> None:
+        raise FileError(path, f"{cause}. Mend or delete the file, and run `curate review` again: no edit is lost")
+
+    for stated in document.shapes:
+        if stated.get("shape_type") in _NO_AREA:
+            refuse("a point or line is not a box")
+        if len(ticked := [stage for stage in STAGES if (stated.get("flags") or {}).get(stage)]) > 1:
+            refuse(f"a {stated.get('label')} shape is both {' and '.join(ticked)}")
+    objects = [Object(shape.name, shape.box, shape.stage, polygon=shape.polygon) for shape in _shapes(document, refuse)]
+    return objects, {name for name, value in (document.flags or {}).items() if value is True}
+
+
+def _shapes(document: _Document, on_fault: Callable[[str], None]) -> list[Shape]:
     objects: dict[object, Shape] = {}
-    outlined = [stated for stated in document.shapes if stated.get("shape_type") not in _NO_AREA]
-    for index, stated in enumerate(outlined):
+    for index, stated in enumerate(stated for stated in document.shapes if stated.get("shape_type") not in _NO_AREA):
         try:
             shape = _shape(stated)
         except (ValueError, FileError) as error:
-            entry.lost_shapes = True
-            source.report("dropped_box", file, f"shape {index + 1}: {error}", "dropped; image held back")
+            on_fault(f"shape {index + 1}: {error}")
             continue
         identity = index if stated.get("group_id") is None else (shape.name, str(stated["group_id"]))
         objects[identity] = _joined(objects[identity], shape) if identity in objects else shape
-    if marks := len(document.shapes) - len(outlined):
-        entry.lost_shapes |= not objects
-        source.report("not_a_box", file, f"{marks} points or lines", "left out" if objects else "image held back")
-    entry.shapes = list(objects.values())
-    return entry
+    return list(objects.values())
 
 
 def _shape(stated: dict[str, Any]) -> Shape:
@@ -114,16 +137,19 @@ def _joined(first: Shape, second: Shape) -> Shape:
 def write(root: Path, classes: list[str], images: Sequence[Exported]) -> None:
     for image in images:
         path = root / image.path
-        content: dict[str, Any] = {
-            "version": "5.5.0",
-            "flags": {},
-            "shapes": [shape for group, item in enumerate(image.objects) for shape in _written(item, group)],
-            "imagePath": path.name,
-            "imageData": None,
-            "imageHeight": image.height,
-            "imageWidth": image.width,
-        }
-        write_json(path.with_suffix(".json"), content, indent=2)
+        write_json(path.with_suffix(".json"), document(path.name, (image.width, image.height), image.objects), indent=2)
+
+
+def document(photo: str, size: tuple[int, int], objects: Sequence[Object]) -> dict[str, Any]:
+    return {
+        "version": "5.5.0",
+        "flags": {},
+        "shapes": [shape for group, item in enumerate(objects) for shape in _written(item, group)],
+        "imagePath": photo,
+        "imageData": None,
+        "imageHeight": size[1],
+        "imageWidth": size[0],
+    }
 
 
 def _written(item: Object, group: int) -> list[dict[str, Any]]:

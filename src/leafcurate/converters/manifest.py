@@ -1,6 +1,7 @@
 """The file in each export that carries what the format itself cannot: origins, stages, groups, parents, sensors."""
 
 import posixpath
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct
@@ -8,6 +9,7 @@ from msgspec import Struct
 from leafcurate.converters.entries import Entry, Exported
 from leafcurate.converters.source import Source
 from leafcurate.converters.text import read_json
+from leafcurate.schemas.settings import Credit
 
 MANIFEST = "leafcurate-export.json"
 
@@ -19,14 +21,20 @@ class Manifest(Struct, kw_only=True):
     stage_classes: bool = False
     recipe: dict[str, Any] | None = None
     classes: list[str]
+    credits: list[Credit] = []
     files: list[str]  # all that the export wrote, and so all that the next one may remove
     images: list[Exported]
 
 
 def attach(source: Source, entries: dict[str, Entry]) -> None:
     """A damaged manifest stops the merge: without it, augmented copies would pass for originals."""
+    for folder, manifest in manifests_in(source):
+        for image in manifest.images:
+            if entry := entries.get(posixpath.join(folder, image.path)):
+                entry.exported = image
+
+
+def manifests_in(source: Source) -> Iterator[tuple[str, Manifest]]:
     for path in source.with_suffix(".json"):
         if posixpath.basename(path) == MANIFEST:
-            for image in read_json(source.root / path, Manifest).images:
-                if entry := entries.get(posixpath.join(posixpath.dirname(path), image.path)):
-                    entry.exported = image
+            yield posixpath.dirname(path), read_json(source.root / path, Manifest)

@@ -3,7 +3,7 @@
 import csv
 import io
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,3 +52,13 @@ def _sheets(path: Path) -> list[list[list[str]]]:
         [["" if cell is None else str(cell) for cell in row] for row in sheet.iter_rows(values_only=True)]
         for sheet in book.worksheets
     ]
+
+
+def write_csv(path: Path, head: list[str], rows: Iterable[Sequence[object]]) -> None:
+    """For a spreadsheet: marked as UTF-8, and with no text that it would run as a formula."""
+
+    def as_text(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and cell != "-" and cell.startswith(tuple("=+-@\t\r")) else cell
+
+    with path.open("w", newline="", encoding="utf-8-sig") as file:
+        csv.writer(file).writerows(map(as_text, row) for row in (head, *rows))

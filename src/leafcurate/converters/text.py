@@ -84,7 +84,16 @@ def number(value: Any) -> float:
         return math.nan
 
 
-def write_json(path: Path, content: Any, *, indent: int = -1) -> None:
+def write_json(path: Path, content: Any, *, indent: int = -1, whole: bool = False) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     encoded = msgspec.json.encode(content)
-    path.write_bytes(encoded if indent < 0 else msgspec.json.format(encoded, indent=indent) + b"\n")
+    (write_whole if whole else Path.write_bytes)(
+        path, encoded if indent < 0 else msgspec.json.format(encoded, indent=indent) + b"\n"
+    )
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """A kill leaves the old file or the new one."""
+    partial = path.with_name(f"{path.name}.part")
+    partial.write_bytes(data)
+    partial.replace(path)

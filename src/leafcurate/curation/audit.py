@@ -4,43 +4,37 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from msgspec import Struct
-
 from leafcurate.curation.dataset import AnyPath, Dataset
 from leafcurate.curation.dedupe import find_matches
-from leafcurate.curation.leaks import AuditFinding, File, find_leaks
-from leafcurate.curation.pool import map_shards
-from leafcurate.curation.quality import TINY_SIDE, measure_files
-from leafcurate.curation.scratch import merged_and_matched
-from leafcurate.curation.store import Contents, Store, is_dataset
-from leafcurate.schemas.errors import FileError
-
-_LEAK_KINDS = ("leak", "same_subject")
+from leafcurate.curation.leaks import LEAK_KINDS, Audit, AuditFinding, File, find_leaks
+from leafcurate.curation.merge import MergeOptions
+from leafcurate.curation.quality import faults_of
+from leafcurate.curation.scratch import open_data
+from leafcurate.curation.store import Contents, Store
 
 
-class Audit(Struct):
-    leakage: bool
-    files: int
-    parts: dict[str, int]  # how many files each part of the split has
-    findings: list[AuditFinding]
-
-
-def audit(data: Dataset | AnyPath, *, workers: int | None = None) -> Audit:
-    """Check a dataset, an export, or anything that `merge` reads, for leaks, conflicts and bad files."""
+def audit(data: Dataset | AnyPath, *, html: AnyPath | None = None, workers: int | None = None) -> Audit:
+    """Check a dataset, an export, or anything that `merge` reads. `html` also writes the page of `report`."""
     path = data.path if isinstance(data, Dataset) else Path(data)
-    if not path.exists():
-        raise FileError(path, "no such dataset, folder or archive")
-    if not is_dataset(path):
-        with merged_and_matched(path, None, workers) as (store, contents):
-            files = [File(origin.path, origin.split, origin) for origin in contents.origins]
-            return _examine(store, contents, files, workers)
-    store = Store(path)
-    contents, files = store.read(), []
-    for origin in contents.origins:  # before matching, which would mend the split in memory
-        if (image := contents.images[origin.image]).in_use:
-            files.append(File(image.file or "", image.part, origin))
-    find_matches(store, contents, workers, save_cache=False)
-    return _examine(store, contents, files, workers)
+    if html:
+        from leafcurate.curation.pages import check_page_name
+        from leafcurate.curation.report import write_report
+
+        check_page_name(Path(html))
+    with open_data(path, options=MergeOptions(workers=workers)) as (store, contents):
+        if store.root == path:
+            images = contents.images  # before matching, which would mend the split in memory
+            files = [
+                File(i.file or "", i.part, origin) for origin in contents.origins if (i := images[origin.image]).in_use
+            ]
+            stored = store.read(contents.revision) if html else contents
+            find_matches(store, contents, workers, save_cache=False)
+        else:
+            stored, files = contents, [File(origin.path, origin.split, origin) for origin in contents.origins]
+        found = _examine(store, contents, files, workers)
+        if html:
+            write_report(Path(html), path, store, stored, files, found)
+    return found
 
 
 def _examine(store: Store, contents: Contents, files: list[File], workers: int | None) -> Audit:
@@ -50,10 +44,10 @@ def _examine(store: Store, contents: Contents, files: list[File], workers: int |
         *_missing_classes(contents, files),
         *_poor_photos(store, contents, files, workers),
     ]
-    findings.sort(key=lambda finding: (finding.kind not in _LEAK_KINDS, finding.kind, finding.paths))
+    findings.sort(key=lambda finding: (finding.kind not in LEAK_KINDS, finding.kind, finding.paths))
     part_of = {file.path: file.part for file in files}
     parts = Counter(filter(None, part_of.values()))
-    return Audit(any(finding.kind in _LEAK_KINDS for finding in findings), len(part_of), dict(parts), findings)
+    return Audit(any(finding.kind in LEAK_KINDS for finding in findings), len(part_of), dict(parts), findings)
 
 
 def _from_merging(contents: Contents, files: list[File]) -> Iterator[AuditFinding]:
@@ -86,8 +80,5 @@ def _poor_photos(store: Store, contents: Contents, files: list[File], workers: i
         if contents.images[file.origin.image].readable and not (file.origin.parents or file.origin.copy_of):
             paths[file.origin.image].add(file.path)
     images = [contents.images[image_id] for image_id in paths]
-    qualities = map_shards(measure_files, store.files_of(images), "Checking photos", workers)
-    for image, quality in zip(images, qualities, strict=True):
-        tiny = {"tiny": f"is only {image.width}×{image.height}"} if min(image.size) < TINY_SIDE else {}
-        for kind, message in (quality.faults | tiny).items():
-            yield AuditFinding(kind, sorted(paths[image.id]), message)
+    for image_id, faults in faults_of(store, images, workers, save_cache=False).items():
+        yield from (AuditFinding(kind, sorted(paths[image_id]), message) for kind, message in faults.items())

@@ -10,6 +10,7 @@ from leafcurate.curation.augment import augment
 from leafcurate.curation.dedupe import dedupe
 from leafcurate.curation.export import export
 from leafcurate.curation.merge import MergeOptions, merge
+from leafcurate.curation.parts import sensors_of
 from leafcurate.curation.split import split
 from leafcurate.curation.store import Revision, Store
 from leafcurate.schemas.records import Annotation, Finding, Image, Object, Split, Status
@@ -65,6 +66,8 @@ class Dataset:
         taxonomy: AnyPath | None = None,
         sensors: AnyPath | Sequence[AnyPath] = (),
         strict: bool = False,
+        credit: str | None = None,
+        licence: str | None = None,
     ) -> Summary:
         """Add folders or archives. A source that is already there brings in only its changes."""
         options = MergeOptions(
@@ -75,6 +78,8 @@ class Dataset:
             taxonomy=Path(taxonomy) if taxonomy else None,
             sensors=[Path(sensors)] if isinstance(sensors, str | PathLike) else list(map(Path, sensors)),
             strict=strict,
+            credit=credit,
+            licence=licence,
             workers=self.workers,
         )
         return merge(self._store, list(map(Path, sources)), options)
@@ -113,6 +118,15 @@ class Dataset:
         """Write `yolo`, `coco`, `voc` or `labelme` into a new folder, or over an earlier export."""
         return export(self._store, Path(out), format, fold, stage_classes, max_side, self.workers)
 
+    def report(self, out: AnyPath | None = None) -> Summary:
+        """Write one self-contained HTML page: sources, what was dropped, the split, the leak check and samples."""
+        from leafcurate.curation.audit import audit
+
+        page = Path(out or f"{self.path.resolve().name}-report.html")
+        self._store.head()
+        found = audit(self, html=page, workers=self.workers)
+        return Summary(title=f"Wrote {page}", notes=[f"Leak check: {found.verdict}"])
+
     def images(self) -> list[ListedImage]:
         """Every image, whatever its status, in the order of its first origin."""
         contents = self._store.read()
@@ -122,7 +136,7 @@ class Dataset:
                 **{name: getattr(contents.images[image_id], name) for name in shared},
                 origins=[ListedOrigin(origin.source, origin.path, origin.split) for origin in origins],
                 keys={key.name: key.value for origin in origins for key in origin.keys},
-                sensors={reading.name: reading.value for origin in origins for reading in origin.sensors},
+                sensors={reading.name: reading.value for reading in sensors_of(origins)},
                 image_label=next((origin.image_label for origin in origins if origin.image_label), None),
             )
             for image_id, origins in contents.origins_by_image().items()

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 
 import numpy as np
 
 from leafcurate.converters.images import StoredFile
+from leafcurate.curation.array_cache import cached
 from leafcurate.curation.matching.candidates import candidate_pairs
 from leafcurate.curation.matching.fingerprints import FINGERPRINT, Array, fingerprint_files
 from leafcurate.curation.matching.verdict import Pair, judge_pairs
@@ -75,26 +75,11 @@ def comparable_images(contents: Contents) -> list[Image]:
 def _fingerprints(
     store: Store, ids: list[str], files: list[StoredFile], workers: int | None, save_cache: bool
 ) -> Array:
-    place = {image_id.encode(): index for index, image_id in enumerate(ids)}
-    prints = np.zeros(len(ids), FINGERPRINT)
+    def work_out(missing: list[int]) -> Array:
+        rows = [(ids[index], files[index]) for index in missing]
+        return np.concatenate(map_shards(fingerprint_files, rows, "Fingerprinting", workers))
 
-    def fill(batch: Array) -> None:
-        places = np.array([place.get(image_id, -1) for image_id in batch["id"].tolist()], int)
-        prints[places[places >= 0]] = batch[places >= 0]
-
-    for file in (store.root / _CACHE).glob("*.npy"):
-        with suppress(ValueError, EOFError):  # what a damaged file held is worked out again
-            fill(np.load(file, mmap_mode="r"))
-    missing = [(ids[index], files[index]) for index in np.flatnonzero(prints["id"] == b"")]
-    if not missing:
-        return prints
-    fresh = np.concatenate(map_shards(fingerprint_files, missing, "Fingerprinting", workers))
-    fill(fresh)
-    if save_cache:
-        np.save(store.scratch / "fresh.npy", fresh)
-        (store.root / _CACHE).mkdir(parents=True, exist_ok=True)
-        (store.scratch / "fresh.npy").replace(store.root / _CACHE / f"{missing[0][0]}.npy")
-    return prints
+    return cached(store.root / _CACHE, FINGERPRINT, ids, work_out, save=save_cache)
 
 
 def _summarise(store: Store, contents: Contents, notes: list[str], changed: bool) -> Summary:

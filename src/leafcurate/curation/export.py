@@ -13,6 +13,7 @@ from leafcurate.converters.formats import FORMATS
 from leafcurate.converters.manifest import MANIFEST, Manifest
 from leafcurate.converters.source import stem_of
 from leafcurate.converters.text import write_json
+from leafcurate.curation.credits import CARD, card, credits_in
 from leafcurate.curation.export_folder import files_in, replacing
 from leafcurate.curation.export_images import Order, Written, save_donors, write_images
 from leafcurate.curation.merge_summary import waiting_notes
@@ -71,9 +72,11 @@ def export(
             stage_classes=stage_classes,
             recipe=contents.settings.recipe,
             classes=classes,
-            files=files_in(staging),
+            credits=credits_in(contents, {image.id for image in images}),
+            files=sorted([*files_in(staging), CARD]),
             images=images,
         )
+        (staging / CARD).write_text(card(manifest), "utf-8")
         write_json(staging / MANIFEST, manifest)
     return _summarise(store, contents, out, manifest)
 
@@ -84,12 +87,12 @@ def _orders(contents: Contents, parts: Parts, origins: dict[str, list[Origin]]) 
         augmented = split == "train" and contents.settings.recipe
         copies = recipe_from_dict(augmented).copies(examples) if augmented else [0] * len(examples)
         for example, count in zip(examples, copies, strict=True):
-            stem = f"images/{split}/{_readable_name(origins[example.id][0].path)}-{example.id[:16]}"
+            stem = f"images/{split}/{readable_name(origins[example.id][0].path)}-{example.id[:16]}"
             orders.append(Order(example, stem, count))
     return orders
 
 
-def _readable_name(path: str) -> str:
+def readable_name(path: str) -> str:
     """Short and legal everywhere; the id that follows it makes it unique."""
     stem = re.sub(r"-[0-9a-f]{16}$", "", stem_of(path).rpartition("___")[2])
     return re.sub(r"[^A-Za-z0-9]+", "_", stem)[:_NAME_LENGTH].strip("_") or "image"

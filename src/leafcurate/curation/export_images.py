@@ -13,7 +13,8 @@ from msgspec.structs import replace
 
 from leafcurate.augment.recipe import recipe_from_dict
 from leafcurate.augment.sample import Donors
-from leafcurate.converters.images import Pixels, encode_jpeg, shrunk
+from leafcurate.converters.images import Pixels, StoredFile, encode_jpeg, shrunk
+from leafcurate.converters.text import write_whole
 from leafcurate.curation.parts import Example
 from leafcurate.schemas import boxes
 from leafcurate.schemas.errors import FileError
@@ -80,6 +81,12 @@ def write_images(
             parents = list(dict.fromkeys(sample.parents))
             written.append(Written(decoded.id, path, sample.size, sample.layout.to_objects(), parents, sample.steps))
     return written
+
+
+def write_as_jpeg(folder: Path, files: Sequence[StoredFile]) -> list[None]:
+    for file in files:
+        write_whole(folder / f"{Path(file.path).stem}.jpg", encode_jpeg(file.decode(max(file.size))))
+    return [None] * len(files)
 
 
 def _write_original(root: Path, order: Order, decoded: Decoded, max_side: int | None) -> Written:

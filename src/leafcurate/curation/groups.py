@@ -68,9 +68,14 @@ def by_group(images: Iterable[Image]) -> dict[str, list[Image]]:
 def stated_subjects(origin: Origin, key_names: Collection[str]) -> Iterator[Hashable]:
     """The keys of these names, and the tree, or else the plot."""
     yield from (key for key in origin.keys if key.name in key_names)
+    if plant := tree_or_plot(origin):
+        yield plant
+
+
+def tree_or_plot(origin: Origin) -> tuple[str, str] | None:
+    """The plot and the tree, as tree numbers may start again in each plot. Either may be empty."""
     keys = {key.name: key.value for key in origin.keys}
-    if "tree" in keys or "plot" in keys:
-        yield "tree or plot", keys.get("plot"), keys.get("tree")  # tree numbers may start again in each plot
+    return (keys.get("plot", ""), keys.get("tree", "")) if "tree" in keys or "plot" in keys else None
 
 
 def _subjects(origin: Origin, image: Image, group_by: list[str]) -> Iterator[Hashable]:

@@ -13,6 +13,7 @@ from leafcurate.curation.settle import both_ways
 from leafcurate.curation.store import Contents
 from leafcurate.schemas.records import Match, Origin
 
+LEAK_KINDS = ("leak", "same_subject")
 _CHANGES_TOLD = 4
 
 
@@ -20,6 +21,17 @@ class AuditFinding(Struct):
     kind: str
     paths: list[str]
     message: str
+
+
+class Audit(Struct):
+    leakage: bool
+    files: int
+    parts: dict[str, int]  # how many files each part of the split has
+    findings: list[AuditFinding]
+
+    @property
+    def verdict(self) -> str:
+        return "leakage found" if self.leakage else "no leakage" if len(self.parts) > 1 else "no split to check"
 
 
 class File(NamedTuple):

@@ -1,5 +1,6 @@
 """`merge`: bring sources into a dataset."""
 
+import os
 import shlex
 from collections import Counter
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from leafcurate.converters.credits import credits_of
 from leafcurate.converters.entries import Entry
 from leafcurate.converters.formats import read_source
 from leafcurate.converters.label_map import read_label_map
@@ -25,7 +27,7 @@ from leafcurate.curation.settle import REPLACED, settle
 from leafcurate.curation.store import Contents, Store
 from leafcurate.schemas.errors import CurateError, FileError, UsageError
 from leafcurate.schemas.records import Finding, Origin
-from leafcurate.schemas.settings import LabelRules
+from leafcurate.schemas.settings import Credit, LabelRules, SourceFacts
 from leafcurate.schemas.summary import Summary
 from leafcurate.schemas.taxonomy import Taxonomy, TaxonomyFile, squash
 
@@ -40,6 +42,8 @@ class MergeOptions(Struct, kw_only=True):
     taxonomy: Path | None = None
     sensors: Sequence[Path] = ()
     strict: bool = False
+    credit: str | None = None
+    licence: str | None = None
     workers: int | None = None
 
 
@@ -54,7 +58,7 @@ def merge(store: Store, locations: Sequence[Path], options: MergeOptions) -> Sum
         job = _Merge(store, store.read(), options, renames)
         for location in locations:
             with open_source(location, store.scratch) as source:
-                job.add(source)
+                job.add(source, Path(os.path.abspath(location)).name)  # noqa: PTH100
         contents, notes = job.contents, job.notes
         if unused := [name for name in renames if squash(name) not in job.used_renames]:
             notes.append(f"--map names that no source has: {', '.join(unused)}")
@@ -77,7 +81,7 @@ class _Merge:
             additions.append(addition)
         self.taxonomy = Taxonomy(*additions)
 
-    def add(self, source: Source) -> None:
+    def add(self, source: Source, location: str) -> None:
         work = partial(take_in, source.root, self.store.root.resolve(), self.store.incoming.resolve())
         warm_up(work, len(source.images), self.options.workers)
         tables = (path.resolve() for path in (*self.options.sensors, self.options.label_map) if path)
@@ -94,6 +98,7 @@ class _Merge:
             renames=self.renames or earlier.renames,
             only=list(self.options.only) or earlier.only,
         )
+        self._note_facts(name, location, credits_of(source, formats, entries))
         in_dataset = {item.label for origin in self.contents.origins for item in origin.objects}
         labeller = Labeller(self.taxonomy, rules, source, entries, in_dataset)
         origins = make_origins(source, entries, intakes, labeller)
@@ -114,6 +119,18 @@ class _Merge:
         self.notes.append(f"{name}: {'; '.join(facts)}")
         self.names.append(name)
         self.used_renames |= labeller.used_renames
+
+    def _note_facts(self, name: str, location: str, found: list[Credit]) -> None:
+        """As with the label rules, an option that is not repeated stays as it was."""
+        options, facts = self.options, self.contents.settings.facts
+        files = {"--map": [options.label_map], "--taxonomy": [options.taxonomy], "--sensors": options.sensors}
+        words = {"--format": options.format, "--credit": options.credit, "--licence": options.licence}
+        stated = dict(facts[name].options) if name in facts else {}
+        stated |= {option: [path.name for path in paths if path] for option, paths in files.items() if any(paths)}
+        stated |= {option: [word] for option, word in words.items() if word}
+        authors, licence = (stated.get(option, [""])[0] for option in ("--credit", "--licence"))
+        credits = [Credit(authors or credit.authors, licence or credit.licence, credit.source) for credit in found]
+        facts[name] = SourceFacts(location=location, credits=credits, options=stated)
 
     def _name_for(self, source: Source, entries: list[Entry], intakes: list[Intake]) -> str:
         """Two folders may share a name. One is the other again only if their files are mostly the same."""

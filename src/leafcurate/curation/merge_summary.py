@@ -9,7 +9,7 @@ from leafcurate.schemas.records import Finding, Image
 from leafcurate.schemas.summary import Summary
 
 _COLUMNS = ("files", "kept", "duplicate", "excluded", "unreadable", "boxes", "auto", "staged")
-_WHY_WAITING = {"unlabelled": "unlabelled", "incomplete": "lost a box", "conflict": "with copies that disagree"}
+WHY_WAITING = {"unlabelled": "unlabelled", "incomplete": "lost a box", "conflict": "with copies that disagree"}
 
 
 def summarise(root: Path, contents: Contents, names: list[str], notes: list[str], changed: bool) -> Summary:
@@ -48,7 +48,7 @@ def title_for(done: str, root: Path, contents: Contents, changed: bool) -> str:
 
 
 def waiting_notes(images: list[Image]) -> list[str]:
-    waiting = Counter(_WHY_WAITING[image.annotation] for image in images if image.waiting)
+    waiting = Counter(WHY_WAITING[image.annotation] for image in images if image.waiting)
     why = ", ".join(f"{count} {reason}" for reason, count in waiting.items())
     return [f"{waiting.total()} kept images wait for review and are not exported: {why}"] if waiting else []
 

@@ -7,9 +7,10 @@ from msgspec.structs import replace
 
 from leafcurate.converters.images import Pixels, StoredFile, resize, shrunk
 from leafcurate.curation.dedupe import comparable_images
+from leafcurate.curation.groups import tree_or_plot
 from leafcurate.curation.store import Contents, Store
 from leafcurate.schemas.errors import CurateError, UsageError
-from leafcurate.schemas.records import SPLITS, Image, Object, Origin, Reading, Split
+from leafcurate.schemas.records import SPLITS, Image, Object, Origin, Place, Reading, Split
 
 
 class Example(Struct, gc=False):
@@ -28,11 +29,36 @@ class Example(Struct, gc=False):
         return StoredFile(self.file, self.size, self.plain).decode(least_side)
 
 
+class Context(Struct, gc=False):
+    """Where a photo is from, and what it shows beside its labels."""
+
+    place: Place
+    group: str
+    ids: list[str]  # its own, and those that it had in the datasets that exported it
+    plant: tuple[str, str] | None  # plot and tree
+    captured: str | None
+    augmented: bool
+
+
 Parts = dict[Split, list[Example]]
 
 
+def contexts_of(contents: Contents) -> dict[str, Context]:
+    return {
+        image_id: Context(
+            place=(origins[0].upstream or [origins[0].place])[0],
+            group=contents.images[image_id].group,
+            ids=sorted({image_id, *(origin.upstream_id for origin in origins if origin.upstream_id)}),
+            plant=next(filter(None, map(tree_or_plot, origins)), None),
+            captured=contents.images[image_id].captured,
+            augmented=any(origin.parents for origin in origins),
+        )
+        for image_id, origins in contents.origins_by_image().items()
+    }
+
+
 def sensors_of(origins: list[Origin]) -> list[Reading]:
-    return next((origin.sensors for origin in origins if origin.sensors), [])
+    return list({reading.name: reading for origin in origins for reading in origin.sensors}.values())
 
 
 def example_of(root: Path, image: Image, origins: list[Origin]) -> Example:

@@ -52,10 +52,10 @@ def worker_count(asked: int | None) -> int:
     return asked or loky.cpu_count()
 
 
-def progress_bar(*, counted: bool = True) -> Progress:
+def progress_bar(*, counted: bool = True, shown: bool = True) -> Progress:
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), *([MofNCompleteColumn()] if counted else []))
-    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    return Progress(*columns, console=console, transient=True, disable=not (shown and console.is_terminal))
 
 
 def _run(

@@ -7,8 +7,14 @@ import cv2
 import numpy as np
 
 from leafcurate.converters.images import Pixels, StoredFile, resize, shrunk
+from leafcurate.curation.array_cache import Records, cached
+from leafcurate.curation.pool import map_shards
+from leafcurate.curation.store import Store
+from leafcurate.schemas.records import Image
 
-TINY_SIDE = 64
+_CACHE = "cache/quality-1"
+_RECORD = np.dtype([("id", "S32"), ("quality", float, 4)])
+_TINY_SIDE = 64
 _WORKING_SIDE = 208
 _BLANK_CONTRAST = 8  # grey levels
 _BLURRED_BELOW = 0.33
@@ -30,6 +36,21 @@ class Quality(NamedTuple):
         if self.opposite > max(0.04, 3 * self.living):
             faults["inverted"] = "looks like a colour negative: its foliage is purple and blue"
         return faults
+
+
+def faults_of(store: Store, images: list[Image], workers: int | None, *, save_cache: bool) -> dict[str, dict[str, str]]:
+    """Each poor photo's faults, by kind."""
+
+    def work_out(missing: list[int]) -> Records:
+        measured = map_shards(measure_files, store.files_of(images[row] for row in missing), "Checking photos", workers)
+        return np.array([(images[row].id, own) for row, own in zip(missing, measured, strict=True)], _RECORD)
+
+    records, found = cached(store.root / _CACHE, _RECORD, [i.id for i in images], work_out, save=save_cache), {}
+    for image, measured in zip(images, records["quality"].tolist(), strict=True):
+        tiny = {"tiny": f"is only {image.width}×{image.height}"} if min(image.size) < _TINY_SIDE else {}
+        if faults := Quality(*measured).faults | tiny:
+            found[image.id] = faults
+    return found
 
 
 def measure_files(files: Sequence[StoredFile]) -> list[Quality]:

@@ -10,6 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from leafcurate.curation import reviewed
 from leafcurate.curation.groups import regroup
 from leafcurate.curation.origins import AUGMENTED, UNSELECTED
 from leafcurate.curation.store import Contents
@@ -19,6 +20,7 @@ from leafcurate.schemas.records import Finding, Image, Match, Object, Origin
 REPLACED = "replaced by a newer file of that name"
 Matrix = NDArray[np.float64]
 _SAME_OBJECT_IOU = 0.7
+_WORKED_OUT = ("label_conflict", reviewed.OVERRULED)
 _TRUST = {"auto": 1, "source": 3, "review": 4}
 
 
@@ -26,15 +28,22 @@ def settle(contents: Contents) -> list[str]:
     """Bring the images up to date, and return notes for the user."""
     origins = contents.origins_by_image()
     contents.images = {image_id: contents.images[image_id] for image_id in origins}
-    contents.findings = [finding for finding in contents.findings if finding.kind != "label_conflict"]
+    contents.findings = [finding for finding in contents.findings if finding.kind not in _WORKED_OUT]
+    reviews = {review.image: review for review in contents.reviews}
     for image in contents.images.values():
         if image.readable:
-            _take_best_origin(image, origins[image.id])
-    copies = _mark_duplicates(contents, origins)
+            best = _take_best_origin(image, origins[image.id])
+            if image.id in reviews:
+                reviewed.put_in_force(contents, image, reviews[image.id], best)
+    edited = {review.image for review in contents.reviews if review.objects is not None}
+    excluded = {review.image for review in contents.reviews if review.decision == "exclude"}
+    copies = _mark_duplicates(contents, origins, edited - excluded)
     for image in contents.images.values():
-        if image.status == "kept" and (image.id in copies or len(origins[image.id]) > 1):
-            _reconcile(contents, image, origins, copies.get(image.id, []))
-    return regroup(contents, origins)
+        if image.status == "kept" and image.id not in edited and (image.id in copies or len(origins[image.id]) > 1):
+            _reconcile(contents, image, origins, [c for c in copies.get(image.id, []) if c[0].id not in excluded])
+    notes = regroup(contents, origins)
+    reviewed.exclude(contents)
+    return notes
 
 
 def both_ways(match: Match) -> tuple[tuple[str, str, Matrix], tuple[str, str, Matrix]]:
@@ -54,18 +63,28 @@ def _richness(objects: list[Object]) -> tuple[bool, bool, int]:
     return any(item.stage for item in objects), any(item.polygon for item in objects), len(objects)
 
 
-def _take_best_origin(image: Image, origins: list[Origin]) -> None:
+def _usable(origins: list[Origin]) -> list[Origin]:
     usable = [origin for origin in origins if not origin.excluded]
     if any(origin.excluded == AUGMENTED for origin in origins) and not any(origin.upstream_id for origin in usable):
-        usable = []  # the same bytes under another name are still an augmented copy
-    best = max(sorted(usable or origins, key=lambda o: o.place), key=lambda o: (_trust(o), _richness(o.objects)))
+        return []  # the same bytes under another name are still an augmented copy
+    return usable
+
+
+def best_origin(origins: list[Origin]) -> Origin:
+    in_order = sorted(_usable(origins) or origins, key=lambda origin: origin.place)
+    return max(in_order, key=lambda origin: (_trust(origin), _richness(origin.objects)))
+
+
+def _take_best_origin(image: Image, origins: list[Origin]) -> Origin:
+    usable, best = _usable(origins), best_origin(origins)
     image.status, image.duplicate_of = "kept" if usable else "excluded", None
     image.reason = None if usable else next(origin.excluded for origin in origins if origin.excluded)
     image.annotation, image.objects = best.annotation, best.objects
+    return best
 
 
 def _mark_duplicates(
-    contents: Contents, origins: dict[str, list[Origin]]
+    contents: Contents, origins: dict[str, list[Origin]], edited: set[str]
 ) -> dict[str, list[tuple[Image, Matrix | None]]]:
     """Each original's copies, with the move from the copy's unit square to the original's where that is known."""
     images = contents.images
@@ -81,6 +100,9 @@ def _mark_duplicates(
                 links[one][other] = move
             if match.fuller:
                 fullness[match.second if match.fuller > 0 else match.first] -= 1
+    for restored in (review.image for review in contents.reviews if review.decision == "keep"):
+        for other in links.pop(restored, {}):
+            del links[other][restored]
     keep_test = bool(contents.settings.split and contents.settings.split.keep_test)
 
     def merit(image_id: str) -> tuple[Any, ...]:
@@ -89,6 +111,7 @@ def _mark_duplicates(
         area = image.size[0] * image.size[1]
         return (
             published_test,
+            image_id in edited,
             _trust(image),
             image_id not in declared,
             fullness[image_id],

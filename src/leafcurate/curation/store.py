@@ -19,11 +19,17 @@ from leafcurate.converters.source import DATASET_MARKER
 from leafcurate.converters.text import read_json
 from leafcurate.curation.intake import image_file
 from leafcurate.schemas.errors import CurateError, FileError
-from leafcurate.schemas.records import Finding, Image, Match, Origin
+from leafcurate.schemas.records import Finding, Image, Match, Origin, Review
 from leafcurate.schemas.settings import Settings
 
-FORMAT_VERSION = 1
-_TABLES: dict[str, type[Struct]] = {"images": Image, "origins": Origin, "matches": Match, "findings": Finding}
+FORMAT_VERSION = 2
+_TABLES: dict[str, type[Struct]] = {
+    "images": Image,
+    "origins": Origin,
+    "matches": Match,
+    "findings": Finding,
+    "reviews": Review,
+}
 _LOCK = ".lock"
 _SCRATCH = ".scratch"
 _LOCK_WAIT_SECONDS = 2
@@ -46,6 +52,7 @@ class Contents(Struct):
     origins: list[Origin]
     matches: list[Match]
     findings: list[Finding]
+    reviews: list[Review]
     settings: Settings
     revision: int
 
@@ -86,24 +93,25 @@ class Store:
     def revision(self, number: int) -> Revision:
         return read_json(self._revision_file(number), Revision) if number else Revision()
 
-    def read(self) -> Contents:
-        head = self.head()
+    def read(self, revision: int | None = None) -> Contents:
+        head = self.head() if revision is None else self.revision(revision)
         if not head.tables:
-            return Contents({}, [], [], [], head.settings, head.number)
+            return Contents({}, [], [], [], [], head.settings, head.number)
         from leafcurate.curation.parquet import read_records  # polars loads slowly, and workers never need it
 
         rows: dict[str, list[Any]] = {
-            name: read_records(self.root / head.tables[name], record) for name, record in _TABLES.items()
+            name: read_records(self.root / file, _TABLES[name]) for name, file in head.tables.items()
         }
+        reviews = rows.get("reviews", [])
         images = {image.id: image for image in rows["images"]}
-        return Contents(images, rows["origins"], rows["matches"], rows["findings"], head.settings, head.number)
+        return Contents(images, rows["origins"], rows["matches"], rows["findings"], reviews, head.settings, head.number)
 
     def files_of(self, images: Iterable[Image]) -> list[StoredFile]:
         root = self.root.resolve()
         return [StoredFile(f"{root}/{image.file}", image.size, image.plain) for image in images]
 
     @contextmanager
-    def locked(self, *, create: bool = False) -> Iterator[None]:
+    def locked(self, *, create: bool = False, wait: float = _LOCK_WAIT_SECONDS) -> Iterator[None]:
         """Hold the right to write. If the first change to a new dataset fails, no dataset is left."""
         existed = self.root.exists()
         if create and not is_dataset(self.root):
@@ -113,7 +121,7 @@ class Store:
         else:
             self.head()
         try:
-            lock = filelock.FileLock(self.root / _LOCK).acquire(_LOCK_WAIT_SECONDS)
+            lock = filelock.FileLock(self.root / _LOCK).acquire(wait)
         except filelock.Timeout as error:
             raise FileError(self.root, "another command is changing this dataset; try again when it ends") from error
         with lock:
@@ -139,7 +147,9 @@ class Store:
             "matches": sorted(contents.matches, key=lambda match: (match.first, match.second)),
             "findings": sorted(contents.findings, key=lambda f: (f.source, f.path, f.line or 0, f.kind, f.cause)),
         }
-        tables = {name: self._write_table(name, rows[name]) for name in _TABLES}
+        if contents.reviews:
+            rows["reviews"] = sorted(contents.reviews, key=lambda review: review.image)
+        tables = {name: self._write_table(name, table) for name, table in rows.items()}
         self._move_in_images()
         head = self.head()
         if (tables, contents.settings) == (head.tables, head.settings):

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from leafcurate.augment.recipe import Recipe, recipe_from_dict
 from leafcurate.converters.manifest import MANIFEST, Manifest
@@ -13,8 +14,8 @@ from leafcurate.curation.groups import by_group
 from leafcurate.curation.merge import FAULTS
 from leafcurate.curation.merge_summary import finding_notes, waiting_notes
 from leafcurate.curation.origins import AUGMENTED
-from leafcurate.curation.parts import Parts, example_of, labels_of, parts_of, with_stage_as_class
-from leafcurate.curation.scratch import merged_and_matched
+from leafcurate.curation.parts import Context, Parts, contexts_of, example_of, labels_of, parts_of, with_stage_as_class
+from leafcurate.curation.scratch import open_data, source_folder
 from leafcurate.curation.split import assign, assign_splits
 from leafcurate.curation.store import Contents, Store, is_dataset
 from leafcurate.schemas.errors import CurateError, UsageError
@@ -28,40 +29,55 @@ FIT_CHECK_IMAGES = 128
 class TrainingData(Struct, kw_only=True):
     parts: Parts
     classes: list[str]
+    contexts: dict[str, Context] = {}  # of every image, in a part or not
     recipe: Recipe | None = None
     augmented: bool = False  # train already holds a recipe's copies
     fit_check: bool = False  # val is train itself
+    stage_classes: bool = False
     revision: int | None = None
     notes: list[str] = []
 
 
 @contextmanager
-def open_training_data(data: Path, fold: int | None, scratch: Path) -> Iterator[TrainingData]:
-    if is_dataset(data):
-        store = Store(data)
-        contents = store.read()
-        if not contents.settings.split:
+def open_training_data(
+    data: Path, fold: int | None, scratch: Path | None, revision: int | None = None
+) -> Iterator[TrainingData]:
+    with open_data(data, scratch, revision) as (store, contents):
+        if is_dataset(data) and not contents.settings.split:
             raise CurateError(f"{data} has no split: run `curate split {data}` first")
+        training = _parted(data, store, contents, fold)
+        for split in ("train", "val"):
+            if not any(example.objects for example in training.parts[split]):
+                raise CurateError(f"{data} has no boxed image in {split}; training needs some in both train and val")
+        yield training
+
+
+@contextmanager
+def open_scoring_data(data: Path, fold: int | None) -> Iterator[TrainingData]:
+    """As for training, but data with no split of its own is all for testing."""
+    with open_data(data) as (store, contents):
+        plan = contents.settings.split
+        fold = fold if plan and plan.folds else None  # a model of one fold may be scored on any other data
+        if plan or (not is_dataset(data) and any(o.split in SPLITS[1:] for o in contents.origins)):
+            yield _parted(data, store, contents, fold)
+        else:
+            parts: Parts = {"train": [], "val": [], "test": parts_of(store, contents, fold)["train"]}
+            yield TrainingData(parts=parts, classes=labels_of(parts), contexts=contexts_of(contents))
+
+
+def _parted(data: Path, store: Store, contents: Contents, fold: int | None) -> TrainingData:
+    if is_dataset(data):
         parts, saved = parts_of(store, contents, fold), contents.settings.recipe
         recipe = recipe_from_dict(saved) if saved else None
-        yield _checked(
-            data, TrainingData(parts=parts, classes=labels_of(parts), recipe=recipe, revision=contents.revision)
-        )
-        return
+        training = TrainingData(parts=parts, classes=labels_of(parts), recipe=recipe, revision=contents.revision)
+        return replace(training, contexts=contexts_of(contents))
     if fold is not None:
         raise UsageError("--fold is for a dataset; an export holds one fold already")
-    with merged_and_matched(data, scratch, workers=None) as (store, contents):
-        if (data / MANIFEST).is_file() and read_json(data / MANIFEST, Manifest).stage_classes:
-            for image in contents.images.values():
-                image.objects = list(map(with_stage_as_class, image.objects))
-        yield _checked(data, _from_source(store, contents))
-
-
-def _checked(data: Path, training: TrainingData) -> TrainingData:
-    for split in ("train", "val"):
-        if not any(example.objects for example in training.parts[split]):
-            raise CurateError(f"{data} has no boxed image in {split}; training needs some in both train and val")
-    return training
+    manifest = source_folder(data) / MANIFEST
+    if stage_classes := manifest.is_file() and read_json(manifest, Manifest).stage_classes:
+        for image in contents.images.values():
+            image.objects = list(map(with_stage_as_class, image.objects))
+    return replace(_from_source(store, contents), contexts=contexts_of(contents), stage_classes=stage_classes)
 
 
 def _from_source(store: Store, contents: Contents) -> TrainingData:

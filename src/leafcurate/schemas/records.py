@@ -10,6 +10,7 @@ Provenance = Literal["source", "auto", "review"]
 Status = Literal["kept", "duplicate", "excluded", "unreadable"]
 # `incomplete` lost a box to a fault; `conflict` has copies that disagree on the class.
 Annotation = Literal["boxed", "empty", "unlabelled", "incomplete", "conflict"]
+Verdict = Literal["exclude", "keep"] | None
 Box = tuple[float, float, float, float]
 
 STAGES: tuple[Stage, ...] = get_args(Stage)
@@ -27,6 +28,11 @@ class Object(Struct, gc=False):
     confidence: float | None = None  # of an automatic box
     lesion_share: float | None = None
     suggested_stage: Stage | None = None  # an estimate: never exported or trained on
+
+    @property
+    def automatic(self) -> bool:
+        """Nobody drew the box, though a review may have confirmed it or changed its class."""
+        return self.provenance == "auto" or self.confidence is not None
 
 
 class Place(Struct, frozen=True, order=True, gc=False):
@@ -139,6 +145,15 @@ class Match(Struct, gc=False):
     score: float
     fuller: int  # 1 if the first shows more of the photo (uncropped, unmasked), -1 if the second does
     transform: list[float]  # 2×3, by rows: the first image's unit square to the second's
+
+
+class Review(Struct, gc=False):
+    """What a person decided about an image. It outlasts any merge."""
+
+    image: str
+    decision: Verdict = None  # `keep`: it is no duplicate
+    objects: list[Object] | None = None  # None leaves the sources' in force
+    replaces: list[Object] = []  # what the best origin had at the time
 
 
 class Finding(Struct, gc=False):

@@ -22,6 +22,20 @@ class LabelRules(Struct, kw_only=True):
     only: list[str] = []
 
 
+class Credit(Struct, frozen=True):
+    authors: str | None = None
+    licence: str | None = None
+    source: str | None = None  # its name in the dataset that exported it
+
+
+class SourceFacts(Struct, kw_only=True):
+    """What a report says of a source."""
+
+    location: str  # the folder's or archive's name
+    credits: list[Credit]
+    options: dict[str, list[str]] = {}  # of `merge`, with files by name alone
+
+
 class SplitPlan(Struct, kw_only=True):
     ratios: tuple[float, float, float] | None = (0.7, 0.2, 0.1)
     folds: int | None = None
@@ -32,6 +46,7 @@ class SplitPlan(Struct, kw_only=True):
 
 class Settings(Struct, kw_only=True):
     sources: dict[str, LabelRules] = {}
+    facts: dict[str, SourceFacts] = {}
     taxonomies: list[TaxonomyFile] = []
     split: SplitPlan | None = None
     recipe: dict[str, Any] | None = None

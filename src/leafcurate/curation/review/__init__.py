@@ -1,0 +1,1 @@
+"""Showing a dataset in an editor, and bringing the edits back."""

@@ -1,0 +1,40 @@
+"""FiftyOne, imported without telemetry and connected to whichever MongoDB there is."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from leafcurate.schemas.errors import CurateError, require_extra
+
+_NO_MONGODB = """\
+FiftyOne needs MongoDB 6 or later, and none was found. Install it with one of
+  conda install -c conda-forge mongodb
+  micromamba create -y -p ~/mongodb -c conda-forge mongodb   (then put ~/mongodb/bin on PATH)
+or set FIFTYONE_DATABASE_URI to a running one. `curate review --with labelme` needs no database"""
+
+
+def connect() -> Any:
+    require_extra("review", "fiftyone")
+    os.environ.setdefault("FIFTYONE_DO_NOT_TRACK", "true")
+    os.environ.setdefault("FIFTYONE_LOGGING_LEVEL", "ERROR")
+    import fiftyone
+    from fiftyone import constants
+    from fiftyone.core.odm import get_db_conn
+    from fiftyone.core.service import ServiceException
+    from pymongo.errors import PyMongoError
+
+    if not fiftyone.config.database_uri and not shutil.which("mongod", path=constants.FIFTYONE_DB_BIN_DIR):
+        if not (mongod := shutil.which("mongod")):
+            raise CurateError(_NO_MONGODB)
+        # FiftyOne never looks on PATH. Told where, it starts the server, and stops it even if we are killed.
+        constants.FIFTYONE_DB_BIN_DIR = str(Path(mongod).resolve().parent)
+    try:
+        with filelock.FileLock(f"{fiftyone.config.database_dir}.lock"):  # or the App's server starts a second one
+            get_db_conn()
+    except (PyMongoError, ServiceException, RuntimeError, OSError) as error:
+        where = "FIFTYONE_DATABASE_URI" if fiftyone.config.database_uri else fiftyone.config.database_dir
+        raise CurateError(f"cannot use the MongoDB at {where}: {str(error).partition(' (configured')[0]}") from error
+    return fiftyone
