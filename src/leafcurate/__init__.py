@@ -7,13 +7,28 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from leafcurate.curation.audit import audit
     from leafcurate.curation.dataset import Dataset
-    from leafcurate.detectors.api import load_detector, train
+    from leafcurate.detectors.api import compress, evaluate, load_detector, monitor, predict, train
     from leafcurate.pipeline.demo import demo
+    from leafcurate.pipeline.review import review
     from leafcurate.pipeline.run import run_pipeline
     from leafcurate.schemas.errors import CurateError
     from leafcurate.schemas.summary import Summary
 
-__all__ = ["CurateError", "Dataset", "Summary", "audit", "demo", "load_detector", "run_pipeline", "train"]
+__all__ = [
+    "CurateError",
+    "Dataset",
+    "Summary",
+    "audit",
+    "compress",
+    "demo",
+    "evaluate",
+    "load_detector",
+    "monitor",
+    "predict",
+    "review",
+    "run_pipeline",
+    "train",
+]
 
 # Loaded on first use, so that `curate --help` and the workers import only what they need.
 _MODULE_OF = {
@@ -21,8 +36,13 @@ _MODULE_OF = {
     "Dataset": "curation.dataset",
     "Summary": "schemas.summary",
     "audit": "curation.audit",
+    "compress": "detectors.api",
     "demo": "pipeline.demo",
+    "evaluate": "detectors.api",
     "load_detector": "detectors.api",
+    "monitor": "detectors.api",
+    "predict": "detectors.api",
+    "review": "pipeline.review",
     "run_pipeline": "pipeline.run",
     "train": "detectors.api",
 }

@@ -1,46 +1,30 @@
 import copy
 
-import onnxruntime
 import pytest
 import torch
+from networks import model_of, parameters, settled
 from ultralytics.cfg import get_cfg
 from ultralytics.nn.tasks import DetectionModel
 
 from leafcurate import CurateError
 from leafcurate.detectors import pretrained
-from leafcurate.detectors.batches import allowed_states
-from leafcurate.detectors.config import ModelConfig, Sensor
-from leafcurate.detectors.models.build import MODELS, build
-from leafcurate.detectors.models.staged_loss import _stage_loss
+from leafcurate.detectors.config import Sensor
+from leafcurate.detectors.depthwise import FastDepthwiseGradients
+from leafcurate.detectors.models.build import MODELS
+from leafcurate.detectors.models.class_loss import assigned_rows
+from leafcurate.detectors.states import allowed_states
 from leafcurate.schemas.records import Object
 
 VARIANTS = [(name, {}) for name in MODELS] + [
     ("bsmamba", {"neck": "swin", "simam": False}),
     ("bsmamba", {"neck": "c2f"}),
     ("bsmamba", {"bifpn": False}),
+    ("bsmamba", {"backbone": "mobilenetv3_large_100", "small": True}),
     ("aslvn", {"attention": "channel"}),
     ("aslvn", {"attention": "spatial", "backbone": "mobilenetv4_conv_small"}),
     ("aslvn", {"latent": False}),
     ("aslvn", {"attention": "none"}),
 ]
-
-
-def model_of(name, switches=None, sensors=(), **options):
-    torch.manual_seed(0)
-    config = ModelConfig(model=name, classes=list("abcdefghi"), switches=switches or {}, sensors=list(sensors))
-    return build(config, **options)
-
-
-def settled(model):
-    """With batch statistics that are not the identity, as after training."""
-    with torch.no_grad():
-        for _ in range(12):
-            model.train()(torch.rand(4, 3, 64, 64))
-    return model.eval()
-
-
-def parameters(model):
-    return sum(parameter.numel() for parameter in model.parameters())
 
 
 def test_sizes_are_the_papers():
@@ -79,26 +63,39 @@ def test_every_parameter_gets_a_gradient(name, switches):
     assert all(p.grad.isfinite().all() for p in model.parameters() if p.requires_grad)
 
 
-@pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", MODELS)
-def test_fused_and_onnx_outputs_equal_the_plain_ones(tmp_path, name):
+def test_fused_outputs_equal_the_plain_ones(name):
     model, images = settled(model_of(name)), torch.rand(1, 3, 96, 160)
     with torch.no_grad():
         expected = model(images)[0]
         fused = copy.deepcopy(model).fuse(verbose=False)
         assert parameters(fused) < parameters(model)
         torch.testing.assert_close(fused(images)[0], expected, rtol=1e-3, atol=1e-4)
-    fused.model[-1].export = True
-    torch.onnx.export(fused, (images,), tmp_path / "model.onnx", input_names=["images"], dynamo=False)
-    [exported] = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"images": images.numpy()})
-    torch.testing.assert_close(torch.from_numpy(exported), expected, rtol=1e-3, atol=1e-4)
 
 
 def test_the_stage_loss_uses_each_anchors_own_box_and_skips_unstated_stages():
-    logits = torch.randn(2, 3, 2, requires_grad=True)
+    (model := model_of("aslvn")).args = get_cfg()
+    logits = torch.randn(2, 3, 2)
     batch = {"batch_idx": torch.tensor([0.0, 1, 1]), "stages": torch.tensor([-1, 0, 2])}
-    loss = _stage_loss(logits, torch.tensor([[True, False], [False, True]]), torch.tensor([[0, 0], [0, 1]]), batch)
+    rows = assigned_rows(torch.tensor([[True, False], [False, True]]), torch.tensor([[0, 0], [0, 1]]), batch)
+    loss = model.init_criterion().extra_losses({"stages": logits}, batch, *rows)["stage_loss"]
     torch.testing.assert_close(loss, -logits[1, :, 1].log_softmax(0)[2])
+
+
+@pytest.mark.parametrize(("kernel", "stride", "padding"), [(5, 1, 2), (3, 2, 1), (5, 2, 2), ((1, 4), 1, 0), (3, 2, 0)])
+def test_the_fast_depthwise_gradients_are_torchs(kernel, stride, padding):
+    layer, x = torch.nn.Conv2d(6, 6, kernel, stride, padding, groups=6), torch.randn(3, 6, 8, 11, requires_grad=True)
+    with FastDepthwiseGradients():
+        fast = layer(x)
+    assert fast.grad_fn.name() != layer(x).grad_fn.name()
+    gradients = [torch.autograd.grad(y.sin().sum(), [x, *layer.parameters()]) for y in (fast, layer(x))]
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
+
+
+def test_freezing_stops_the_early_layers_alone():
+    backbone = model_of("aslvn").model[0]
+    backbone.freeze_up_to(8)
+    assert [level.requires_grad for level in backbone(torch.rand(2, 3, 64, 64))] == [False, True, True]
 
 
 @pytest.mark.parametrize(

@@ -2,15 +2,16 @@ import json
 
 import numpy as np
 import pytest
-import torch
 from support import field_files, hashes, merged, write
+from ultralytics.utils.ops import xywh2xyxy
 
-from leafcurate import CurateError, load_detector, train
+from leafcurate import CurateError, evaluate, load_detector, train
 from leafcurate.augment.recipe import load_recipe
 from leafcurate.curation.training_data import open_training_data
 from leafcurate.detectors.batches import Draws, Examples, collate
 from leafcurate.detectors.config import ModelConfig
-from leafcurate.detectors.scoring import detect, score
+from leafcurate.detectors.detections import Outputs, decode
+from leafcurate.detectors.scoring import match
 
 QUICK = {"epochs": 1, "imgsz": 64, "pretrained": False}
 
@@ -30,6 +31,7 @@ def test_a_run_holds_weights_config_and_metrics_and_leaves_the_data_alone(tmp_pa
     assert sorted(path.name for path in run.iterdir()) == [
         "best.safetensors",
         "config.json",
+        "data.json",
         "metrics.json",
         "results.csv",
     ]
@@ -74,22 +76,22 @@ def test_each_epoch_draws_the_recipe_afresh(data):
 
 def test_the_training_targets_played_back_as_detections_score_one(data):
     examples, config = data.parts["val"], ModelConfig(model="", classes=data.classes, imgsz=320)
-    batch = collate([Examples(examples, config)[index] for index in range(len(examples))])
+    found = []
+    for index, example in enumerate(examples):
+        batch = collate([Examples(examples, config)[index, 0, 0]])
+        scores = 0.9 * np.eye(len(data.classes))[batch["cls"][:, 0].int().numpy()]
+        found.append(
+            decode(config, Outputs(320 * xywh2xyxy(batch["bboxes"]).numpy()[None], scores[None]), 0, example.size)
+        )
+    assert match(data.classes, examples, found).score.map50_95 == pytest.approx(1)
+    assert match(data.classes, examples, found[::-1]).score.map50_95 < 0.3
 
-    class Oracle(torch.nn.Linear):
-        end2end = False
 
-        def run(self, _):
-            outputs = torch.zeros(len(examples), 4 + len(data.classes), len(batch["cls"]))
-            for anchor, (image, box, label) in enumerate(
-                zip(batch["batch_idx"], batch["bboxes"], batch["cls"], strict=True)
-            ):
-                outputs[int(image), :4, anchor], outputs[int(image), 4 + int(label), anchor] = box * 320, 0.9
-            return outputs
-
-    found = detect(Oracle(1, 1), [batch])
-    assert score(data.classes, examples, found).map50_95 == pytest.approx(1)
-    assert score(data.classes, examples, found[::-1]).map50_95 < 0.3
+def test_rtdetr_trains_and_is_scored(tmp_path):
+    source = write(tmp_path / "source", field_files(range(6)))
+    train(source, "rtdetr-l", tmp_path / "run", **QUICK)
+    assert "train/giou_loss" in (tmp_path / "run/results.csv").read_text()
+    assert evaluate(tmp_path / "run").table["run"]["M params"] > 30
 
 
 @pytest.mark.parametrize(

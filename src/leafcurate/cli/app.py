@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from leafcurate.cli import audit, curation, history, training
+from leafcurate.cli import audit, curation, history, models, review, training
 from leafcurate.cli.printing import plain
 from leafcurate.schemas.errors import CurateError, UsageError
 
@@ -23,9 +23,15 @@ for command in (
     curation.dedupe,
     curation.split,
     curation.augment,
+    review.review,
     curation.export,
     training.train,
+    models.eval,
+    models.predict,
+    models.monitor,
+    models.compress,
     audit.audit,
+    review.report,
     history.list_images,
     history.log,
     history.undo,

@@ -11,7 +11,7 @@ from leafcurate.cli.options import Workers
 from leafcurate.cli.printing import plain, print_json_lines
 
 if TYPE_CHECKING:
-    from leafcurate.curation.audit import Audit
+    from leafcurate.curation.leaks import Audit
 
 _EXAMPLES = 3
 
@@ -19,10 +19,11 @@ _EXAMPLES = 3
 def audit(
     data: Annotated[Path, Argument(metavar="DATA", help="A dataset, an export, or anything that merge reads.")],
     json: Annotated[bool, Option("--json", help="One JSON object, with every finding.")] = False,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Also write the page of `curate report`.")] = None,
     workers: Workers = None,
 ) -> None:
     """Find leaks, conflicts and bad files. Exits 1 on leakage."""
-    result = leafcurate.audit(data, workers=workers)
+    result = leafcurate.audit(data, html=html, workers=workers)
     if json:
         print_json_lines([result])
     else:
@@ -31,9 +32,8 @@ def audit(
 
 
 def _print(data: Path, result: "Audit") -> None:
-    verdict = "leakage found" if result.leakage else "no leakage" if len(result.parts) > 1 else "no split to check"
     parts = "".join(f", {count:,} in {part}" for part, count in result.parts.items())
-    print(plain(f"{data}: {verdict} ({result.files:,} images{parts})"))
+    print(plain(f"{data}: {result.verdict} ({result.files:,} images{parts})"))
     counts = Counter(finding.kind for finding in result.findings)
     for kind, count in counts.items():
         print(f"\n{count:,} {kind}")

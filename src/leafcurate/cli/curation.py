@@ -20,12 +20,14 @@ def merge(
     taxonomy: Annotated[Path | None, Option(metavar="FILE", help="More crops, conditions and aliases.")] = None,
     sensors: Annotated[list[Path] | None, Option(metavar="FILE", help="Readings, trees and plots.")] = None,
     strict: Annotated[bool, Option("--strict", help="Stop at the first fault and change nothing.")] = False,
+    credit: Annotated[str | None, Option(metavar="TEXT", help="Who made these sources, for reports.")] = None,
+    licence: Annotated[str | None, Option("--licence", "--license", metavar="TEXT", help="Their licence.")] = None,
     workers: Workers = None,
 ) -> None:
     """Bring sources into a dataset, under one schema."""
     summary = leafcurate.Dataset(into, workers=workers).merge(
         *sources, format=format, crop=crop, label_map=label_map, only=only or (), taxonomy=taxonomy,
-        sensors=sensors or (), strict=strict,
+        sensors=sensors or (), strict=strict, credit=credit, licence=licence,
     )  # fmt: skip
     print_summary(summary)
 

@@ -42,7 +42,13 @@ def print_summary(summary: "Summary") -> None:
         columns = list(next(iter(summary.table.values())))
         print()
         print_rows(
-            [["", *columns], *([name, *(f"{row[c]:,}" for c in columns)] for name, row in summary.table.items())]
+            [
+                ["", *columns],
+                *(
+                    [name, *(row[c] if isinstance(row[c], str) else f"{row[c]:,}" for c in columns)]
+                    for name, row in summary.table.items()
+                ),
+            ]
         )
         print()
     for note in summary.notes:

@@ -1,37 +1,44 @@
 """The commands that train."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import leafcurate
-from leafcurate.cli.options import Fold, Seed
+from leafcurate.cli.options import Seed
 from leafcurate.cli.printing import print_step, print_summary
 from leafcurate.schemas.errors import UsageError
 
 
 def train(
     data: Annotated[Path, Argument(metavar="DATA", help="A dataset, an export, or anything that merge reads.")],
-    model: Annotated[str, Option(metavar="NAME", help="bsmamba, aslvn, or a YOLO such as yolov8s.")],
+    model: Annotated[str, Option(metavar="NAME", help="bsmamba, aslvn, rtdetr-l, or a YOLO such as yolov8s.")],
     out: Annotated[Path, Option(metavar="RUN", help="A new folder for the weights and scores.")],
+    preset: Annotated[
+        str | None, Option(metavar="paper|tomato|apricot", help="The settings of the model's paper, or of either.")
+    ] = None,
+    backbone: Annotated[str | None, Option(metavar="NAME", help="A timm model, for bsmamba or aslvn.")] = None,
     epochs: Annotated[int | None, Option(metavar="N", help="[default: 100; on a CPU, 30 minutes at most]")] = None,
     minutes: Annotated[float | None, Option(metavar="M", help="Fit the schedule into this time.")] = None,
-    imgsz: Annotated[int | None, Option(metavar="PIXELS", help="[default: 640; on a CPU, 320]")] = None,
+    imgsz: Annotated[int | None, Option(metavar="PIXELS", help="[default: 640; on a CPU, 256 to 416]")] = None,
     batch: Annotated[int | None, Option(metavar="N", help="[default: 16; fewer on a tiny dataset]")] = None,
-    fold: Fold = None,
+    fold: Annotated[str | None, Option(metavar="K|all", help="One fold, from 1, or each in turn.")] = None,
     seed: Seed = None,
-    device: Annotated[str | None, Option(metavar="cpu|mps|cuda:N", help="[default: the best found]")] = None,
+    device: Annotated[str | None, Option(metavar="cpu|mps|cuda:N,...", help="[default: the best found]")] = None,
     pretrained: Annotated[bool, Option(help="Download starting weights.")] = True,
     augment: Annotated[bool, Option(help="Draw augmented copies while training.")] = True,
     switch: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="An ablation, as simam=false.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Go on with RUN, if it was stopped.")] = False,
 ) -> None:
     """Train a detector."""
+    which: Any = int(fold) if fold and fold.isdecimal() else fold
     if malformed := [text for text in switch or [] if "=" not in text]:
         raise UsageError(f"--switch {malformed[0]} must be NAME=VALUE")
     summary = leafcurate.train(
-        data, model, out, epochs=epochs, minutes=minutes, imgsz=imgsz, batch=batch, fold=fold, seed=seed or 0,
+        data, model, out, epochs=epochs, minutes=minutes, imgsz=imgsz, batch=batch, fold=which, seed=seed or 0,
         device=device, pretrained=pretrained, augment=augment, switches=dict(t.split("=", 1) for t in switch or []),
+        preset=preset, backbone=backbone, resume=resume,
     )  # fmt: skip
     print_summary(summary)
 

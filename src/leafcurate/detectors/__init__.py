@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from leafcurate.schemas.errors import require_extra
+
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "leafcurate"
 
 # Ultralytics reads these as it is imported: no analytics, no pip installs, no pickled code, and settings of our own.
@@ -15,3 +17,8 @@ for _name, _value in {
     "ORT_DISABLE_TELEMETRY": "1",
 }.items():
     os.environ.setdefault(_name, _value)
+
+
+def require_training() -> None:
+    require_extra("train", "torch", "torchvision", "ultralytics", "timm", "safetensors")
+    CACHE.mkdir(parents=True, exist_ok=True)

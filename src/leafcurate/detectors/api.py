@@ -2,22 +2,18 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from leafcurate.curation.dataset import AnyPath, Dataset
-from leafcurate.curation.training_data import open_training_data
-from leafcurate.detectors import CACHE
-from leafcurate.detectors.config import TrainOptions, check_run_is_free
-from leafcurate.schemas.errors import FileError, require_extra
+from leafcurate.detectors import require_training
+from leafcurate.detectors.config import TrainOptions, check_confidence
+from leafcurate.detectors.networks import load_network
+from leafcurate.schemas.errors import UsageError, require_extra
+from leafcurate.schemas.folders import new_folder
 from leafcurate.schemas.summary import Summary
 
 if TYPE_CHECKING:
     from leafcurate.detectors.models.base import Detector
-
-
-def require_training() -> None:
-    require_extra("train", "torch", "torchvision", "ultralytics", "timm", "safetensors")
-    CACHE.mkdir(parents=True, exist_ok=True)
 
 
 def train(
@@ -25,41 +21,29 @@ def train(
     model: str,
     out: AnyPath,
     *,
+    preset: str | None = None,
+    backbone: str | None = None,
     epochs: int | None = None,
     minutes: float | None = None,
     imgsz: int | None = None,
     batch: int | None = None,
-    fold: int | None = None,
+    fold: int | Literal["all"] | None = None,
     seed: int = 0,
     device: str | None = None,
     pretrained: bool = True,
     augment: bool = True,
     switches: Mapping[str, Any] | None = None,
+    resume: bool = False,
 ) -> Summary:
-    """Train `bsmamba`, `aslvn` or a stock YOLO on a dataset, an export, or anything that `merge` reads."""
+    """Train `bsmamba`, `aslvn` or a stock baseline on a dataset, an export, or anything that `merge` reads."""
+    from leafcurate.detectors.runs import train_with
+
     options = TrainOptions(
         model=model, epochs=epochs, minutes=minutes, imgsz=imgsz, batch=batch, fold=fold, seed=seed, device=device,
-        pretrained=pretrained, augment=augment, switches=dict(switches or {}),
+        pretrained=pretrained, augment=augment, switches=dict(switches or {}), preset=preset, backbone=backbone,
+        resume=resume,
     )  # fmt: skip
-    return train_with(data.path if isinstance(data, Dataset) else Path(data), Path(out), options)
-
-
-def train_with(data: Path, run: Path, options: TrainOptions) -> Summary:
-    options.check()
-    require_training()
-    if not data.exists():
-        raise FileError(data, "no such dataset, folder or archive")
-    check_run_is_free(run)
-    existed = run.exists()
-    run.mkdir(parents=True, exist_ok=True)
-    try:
-        with open_training_data(data, options.fold, scratch=run) as training_data:
-            from leafcurate.detectors.training import fit
-
-            return fit(training_data, options, run)
-    finally:
-        if not existed and not any(run.iterdir()):
-            run.rmdir()
+    return train_with(_path_of(data), Path(out), options)
 
 
 def load_detector(run: AnyPath) -> "Detector":
@@ -68,3 +52,87 @@ def load_detector(run: AnyPath) -> "Detector":
     from leafcurate.detectors import run_folder
 
     return run_folder.load(Path(run))
+
+
+def evaluate(
+    *models: AnyPath,
+    data: Dataset | AnyPath | None = None,
+    part: str | None = None,
+    confidence: float | None = None,
+    sensors: bool = True,
+    out: AnyPath | None = None,
+) -> Summary:
+    """Score runs, ONNX files and COCO prediction files on the same held-out photos."""
+    from leafcurate.detectors.evaluation import evaluate_into
+
+    paths = list(map(Path, models))
+    check_confidence(confidence)
+    usual = paths[0] / "eval" if len(paths) == 1 and paths[0].is_dir() else Path("comparison")
+    return evaluate_into(new_folder(out, usual), paths, _path_of(data) if data else None, part, confidence, sensors)
+
+
+def predict(
+    model: AnyPath,
+    *photos: AnyPath,
+    out: AnyPath | None = None,
+    format: str = "json",
+    confidence: float | None = None,
+    imgsz: int | None = None,
+    sensors: AnyPath | None = None,
+) -> Summary:
+    """Find diseases and stages in photos or folders, with a run or an ONNX file."""
+    from leafcurate.detectors.predict import FORMATS, find_photos, predict_into
+
+    if format not in FORMATS:
+        raise UsageError(f"cannot write predictions as '{format}': use {' or '.join(FORMATS)}")
+    check_confidence(confidence)
+    folder, found = new_folder(out, Path("predictions")), find_photos(list(map(Path, photos)))
+    network = load_network(Path(model), imgsz)
+    network.config.confidence = confidence or network.config.confidence
+    return predict_into(folder, network, found, format, Path(sensors) if sensors else None)
+
+
+def monitor(
+    model: AnyPath,
+    data: Dataset | AnyPath,
+    *,
+    sensors: AnyPath | None = None,
+    progression: AnyPath | None = None,
+    out: AnyPath | None = None,
+) -> Summary:
+    """Each tree's belief in each stage, from its dated photos, and the day of its next visit."""
+    from leafcurate.detectors.monitor import monitor_into
+
+    require_extra("onnx", "matplotlib")
+    folder, tables = new_folder(out, Path("monitor")), [Path(sensors)] if sensors else []
+    return monitor_into(
+        folder, load_network(Path(model)), _path_of(data), tables, Path(progression) if progression else None
+    )
+
+
+def compress(
+    run: AnyPath,
+    *,
+    data: Dataset | AnyPath | None = None,
+    out: AnyPath | None = None,
+    epochs: int | None = None,
+    minutes: float | None = None,
+    prune: float = 0.4,
+    train: bool = True,
+    alone: bool = False,
+    pretrained: bool = True,
+    device: str | None = None,
+    resume: bool = False,
+) -> Summary:
+    """Prune a run, distil it into a small student, write ONNX and int8 files, and compare them with it."""
+    from leafcurate.detectors import compress as compression
+
+    options = compression.CompressOptions(
+        data=_path_of(data) if data else None, out=Path(out) if out else None, epochs=epochs, minutes=minutes,
+        prune=prune, train=train, alone=alone, pretrained=pretrained, device=device, resume=resume,
+    )  # fmt: skip
+    return compression.compress(Path(run), options)
+
+
+def _path_of(data: Dataset | AnyPath) -> Path:
+    return data.path if isinstance(data, Dataset) else Path(data)

@@ -1,29 +1,41 @@
 """What to train and how, checked before torch is loaded."""
 
+import math
 import re
-from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
 
-from leafcurate.schemas.errors import FileError, UsageError
+from leafcurate.schemas.errors import UsageError
 from leafcurate.schemas.settings import checked_seed
 
-STOCK_YOLO = re.compile(r"yolov[58][nsmlx]|yolov9[tsmce]|yolov10[nsmblx]|yolo(11|12|26)[nsmlx]")
+STOCK = re.compile(r"yolov[58][nsmlx]|yolov9[tsmce]|yolov10[nsmblx]|yolo(11|12|26)[nsmlx]|rtdetr-[lx]")
 STRIDE = 32
+PRESETS = ("paper", "tomato", "apricot")
+ALL_FOLDS = "all"
+SCRATCH, TIMM = "scratch", "timm's weights"  # where first weights come from
+SMALL_BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
 
 
 class BSMambaSwitches(Struct, forbid_unknown_fields=True):
     simam: bool = True
     neck: Literal["hcmamba", "c2f", "swin"] = "hcmamba"
     bifpn: bool = True
+    backbone: str | None = None  # YOLOv8's own
+    small: bool = False
 
 
 class AslvnSwitches(Struct, forbid_unknown_fields=True):
     attention: Literal["state", "none", "channel", "spatial"] = "state"
     latent: bool = True
-    backbone: str = "mobilenetv3_large_100.ra_in1k"
+    sensors: bool = True
+    backbone: str | None = None
+    small: bool = False
+
+    def __post_init__(self) -> None:
+        usual = SMALL_BACKBONE if self.small else "mobilenetv3_large_100.ra_in1k"
+        self.backbone = self.backbone or usual
 
 
 class NoSwitches(Struct, forbid_unknown_fields=True):
@@ -40,46 +52,71 @@ class Sensor(Struct):
 
 
 class ModelConfig(Struct, kw_only=True):
-    """All that is needed to rebuild a network for its weights: a run's config.json."""
+    """All that is needed to rebuild a network for its weights, and to read its outputs: a run's config.json."""
 
     model: str
     classes: list[str]
     imgsz: int = 640
     switches: dict[str, Any] = {}
     sensors: list[Sensor] = []
+    pruned: bool = False  # its layers are as wide as its weights say
+    confidence: float = 0.25  # with the best F1 on val
+    stage_counts: dict[str, list[int]] = {}  # each label's training boxes that are early, middle and late
+    stage_classes: bool = False  # the labels end in their stage
+    readings: list[list[float]] | None = None  # on val: for each true state, how often the model saw each state
+    progressions: dict[str, list[list[float]]] = {}  # each disease's daily rates between states, from dated series
+
+    def disease(self, label: str, stage: str | None) -> str:
+        return label.removesuffix(f"_{stage}") if self.stage_classes else label
 
 
 class TrainOptions(Struct, kw_only=True, forbid_unknown_fields=True):
-    """None leaves the choice to the hardware and the data."""
+    """None leaves the choice to the preset, the hardware and the data."""
 
     model: str
+    preset: str | None = None
+    backbone: str | None = None
     epochs: int | None = None
     minutes: float | None = None
     imgsz: int | None = None
     batch: int | None = None
-    fold: int | None = None
+    fold: int | Literal["all"] | None = None
     seed: int = 0
     device: str | None = None
     pretrained: bool = True
     augment: bool = True
     switches: dict[str, Any] = {}
+    resume: bool = False
+
+    def all_switches(self) -> dict[str, Any]:
+        return checked_switches(self.model, self.switches | ({"backbone": self.backbone} if self.backbone else {}))
 
     def check(self) -> None:
-        checked_switches(self.model, self.switches)
+        self.all_switches()
         checked_seed(self.seed)
+        if self.preset not in (None, *PRESETS):
+            raise UsageError(f"unknown preset '{self.preset}': use one of {', '.join(PRESETS)}")
+        if not isinstance(self.fold, int | None) and self.fold != ALL_FOLDS:
+            raise UsageError(f"fold '{self.fold}' must be a number or {ALL_FOLDS}")
         for name in ("epochs", "minutes", "batch"):
-            if (value := getattr(self, name)) is not None and not value > 0:
+            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 raise UsageError(f"{name} must be above 0")
-        if self.imgsz is not None and (self.imgsz % STRIDE or not 2 * STRIDE <= self.imgsz <= 4096):
-            raise UsageError(f"imgsz must be a multiple of {STRIDE}, from {2 * STRIDE} to 4096")
-        if self.device and not re.fullmatch(r"cpu|mps|cuda(:\d+)?", self.device):
-            raise UsageError(f"device '{self.device}' must be cpu, mps, cuda or cuda:N")
+        check_imgsz(self.imgsz)
+        if self.device and not re.fullmatch(r"cpu|mps|cuda(:\d+(,\d+)*)?", self.device):
+            raise UsageError(f"device '{self.device}' must be cpu, mps, cuda, cuda:N, or several GPUs as cuda:0,1")
+
+
+def check_imgsz(imgsz: int | None) -> None:
+    if imgsz is not None and (imgsz % STRIDE or not 2 * STRIDE <= imgsz <= 4096):
+        raise UsageError(f"imgsz must be a multiple of {STRIDE}, from {2 * STRIDE} to 4096")
 
 
 def checked_switches(model: str, switches: dict[str, Any]) -> dict[str, Any]:
     """Every switch of the model, with its value."""
-    if model not in _SWITCHES and not STOCK_YOLO.fullmatch(model):
-        raise UsageError(f"unknown model '{model}': use bsmamba, aslvn, or a YOLO such as yolov8s, yolo11n or yolo26m")
+    if model not in _SWITCHES and not STOCK.fullmatch(model):
+        raise UsageError(
+            f"unknown model '{model}': use bsmamba, aslvn, rtdetr-l, or a YOLO such as yolov8s, yolo11n or yolo26m"
+        )
     shape = _SWITCHES.get(model, NoSwitches)
     try:
         return msgspec.structs.asdict(msgspec.convert(switches, shape, strict=False))
@@ -87,6 +124,6 @@ def checked_switches(model: str, switches: dict[str, Any]) -> dict[str, Any]:
         raise UsageError(f"{error}. The switches of {model}: {', '.join(shape.__struct_fields__) or 'none'}") from error
 
 
-def check_run_is_free(run: Path) -> None:
-    if run.exists() and (run.is_file() or any(run.iterdir())):
-        raise FileError(run, "exists, and a run is never overwritten: choose another folder")
+def check_confidence(confidence: float | None) -> None:
+    if confidence is not None and not 0 < confidence <= 1:
+        raise UsageError("confidence must be above 0 and at most 1")

@@ -13,9 +13,9 @@ from torch import Tensor
 from ultralytics.nn.tasks import torch_safe_load
 
 from leafcurate.detectors import CACHE
+from leafcurate.detectors.config import SCRATCH, TIMM
 from leafcurate.schemas.errors import FileError, UsageError
 
-SCRATCH = "scratch"
 _RELEASE = "https://github.com/ultralytics/assets/releases/download/v8.4.0"
 _TIMEOUT_SECONDS = 10
 
@@ -49,12 +49,16 @@ def timm_features(name: str, pretrained: bool) -> tuple[Any, str]:
     name = name.removeprefix("timm/")
     if not timm.is_model(name):
         raise UsageError(f"timm has no model called '{name}'")
+    try:
+        untrained = timm.create_model(name, features_only=True)
+    except RuntimeError as error:
+        raise UsageError(f"timm cannot make a backbone of '{name}': {error}") from error
     if pretrained:
         try:
-            return timm.create_model(name, pretrained=True, features_only=True), f"timm's ImageNet weights for {name}"
+            return timm.create_model(name, pretrained=True, features_only=True), f"{TIMM} for {name}"
         except (OSError, RuntimeError) as error:
             _warn(name, str(error).splitlines()[0])
-    return timm.create_model(name, features_only=True), SCRATCH
+    return untrained, SCRATCH
 
 
 def _warn(name: str, cause: str) -> None:

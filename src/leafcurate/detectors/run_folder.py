@@ -5,28 +5,52 @@ from pathlib import Path
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from safetensors.torch import save as serialise
+from torch import Tensor, nn
 
-from leafcurate.converters.text import read_json, write_json
+from leafcurate.converters.text import read_json, write_json, write_whole
 from leafcurate.detectors.config import ModelConfig
 from leafcurate.detectors.models.base import Detector
 from leafcurate.detectors.models.build import build
+from leafcurate.detectors.run_record import CONFIG, WEIGHTS
 from leafcurate.schemas.errors import FileError
 
-WEIGHTS = "best.safetensors"
-CONFIG = "config.json"
+
+def write_tensors(path: Path, tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> None:
+    write_whole(path, serialise({name: value.cpu().contiguous() for name, value in tensors.items()}, metadata))
+
+
+def write_weights(model: Detector, path: Path) -> None:
+    write_tensors(path, model.model.state_dict(prefix="model."))  # without what only teaches it
 
 
 def save(model: Detector, run: Path) -> None:
     write_json(run / CONFIG, model.config, indent=2)
-    partial = run / f"{WEIGHTS}.part"
-    partial.write_bytes(serialise({name: value.cpu().contiguous() for name, value in model.state_dict().items()}))
-    partial.replace(run / WEIGHTS)
+    write_weights(model, run / WEIGHTS)
 
 
 def load(run: Path) -> Detector:
-    model = build(read_json(run / CONFIG, ModelConfig))
+    return with_weights(read_json(run / CONFIG, ModelConfig), run / WEIGHTS).eval()
+
+
+def with_weights(config: ModelConfig, file: Path) -> Detector:
+    model = build(config)
     try:
-        model.load_state_dict(load_file(run / WEIGHTS))
-    except (OSError, SafetensorError, RuntimeError) as error:
-        raise FileError(run / WEIGHTS, f"missing, damaged, or not the weights of the model in {CONFIG}") from error
-    return model.eval()
+        weights = load_file(file)
+        if config.pruned:
+            narrow(model, weights)
+        model.load_state_dict(weights)
+    except (OSError, SafetensorError, RuntimeError, KeyError) as error:
+        raise FileError(file, f"missing, damaged, or not the weights of the model in {CONFIG}") from error
+    return model
+
+
+def narrow(model: Detector, weights: dict[str, Tensor]) -> None:
+    for name, module in model.named_modules():
+        if isinstance(module, nn.Conv2d | nn.BatchNorm2d):
+            for key, tensor in module.state_dict(keep_vars=True).items():
+                tensor.data = weights[f"{name}.{key}"].clone()
+        if isinstance(module, nn.BatchNorm2d):
+            module.num_features = len(module.weight)
+        elif isinstance(module, nn.Conv2d):
+            module.groups = len(module.weight) if 1 < module.groups == module.out_channels else module.groups
+            module.out_channels, module.in_channels = len(module.weight), module.weight.shape[1] * module.groups

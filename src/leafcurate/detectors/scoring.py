@@ -1,25 +1,24 @@
-"""Detections, and their mAP by pycocotools."""
+"""Detections against labels. pycocotools matches them and gives the mAP; the rest is read from its matches."""
 
 import io
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import redirect_stdout
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-import torch
 from msgspec import Struct
 from numpy.typing import NDArray
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
-from ultralytics.utils.nms import non_max_suppression
 
 from leafcurate.converters import coco
 from leafcurate.converters.entries import Exported
 from leafcurate.curation.parts import Example
-from leafcurate.detectors.models.base import Detector
+from leafcurate.detectors.detections import Detections
 
-Detections = NDArray[np.float32]  # rows of x1 y1 x2 y2 in the original image, confidence, class
+Array = NDArray[np.float64]
+RECALLS = np.linspace(0, 1, 101)
+_COCO_MOST_PER_CLASS = 100
 
 
 class Score(Struct):
@@ -29,44 +28,103 @@ class Score(Struct):
     map50_95: float
 
 
-@torch.no_grad()
-def detect(model: Detector, batches: Iterable[dict[str, Any]]) -> list[Detections]:
-    model.eval()
-    device, found = next(model.parameters()).device, []
-    for batch in batches:
-        outputs = model.run({"img": batch["img"].to(device) / 255, "sensors": batch["sensors"].to(device)})
-        # Its default time limit empties the rest of a batch on a busy processor.
-        kept = non_max_suppression(
-            outputs, 0.001, 0.7, multi_label=True, max_time_img=math.inf, max_nms=3000, end2end=model.end2end
-        )
-        for rows, scale in zip(kept, batch["to_original"], strict=True):
-            rows = rows.cpu()
-            rows[:, :4] = rows[:, :4].clamp(min=0) * scale.repeat(2)
-            found.append(rows.numpy())
-    return found
+class ClassMatches(NamedTuple):
+    """One class's detections over all the images, most confident first."""
+
+    image: NDArray[np.intp]
+    scores: Array
+    hits: NDArray[np.bool_]  # at IoU 0.5, 0.55 ... 0.95, for each detection
+    boxes: NDArray[np.intp]  # how many true boxes each image has
+
+    def precisions(self, weights: Array, overlap: int) -> Array:
+        """COCO's precision at each of its 101 recalls, with each image counted `weights` times."""
+        return self._precisions(weights[None], np.cumsum(weights[None, self.image], 1), overlap)[0]
+
+    def _precisions(self, weights: Array, counted: Array, overlap: int) -> Array:
+        # Only a hit can raise the precision or the recall, and hits are few.
+        hits = np.flatnonzero(self.hits[overlap])
+        found = np.cumsum(weights[:, self.image[hits]], 1)
+        precision = np.pad(found / np.maximum(counted[:, hits], 1), ((0, 0), (0, 1)))
+        recall = found / np.maximum(weights @ self.boxes, 1)[:, None]
+        reached = np.array([row.searchsorted(RECALLS) for row in recall])
+        return np.take_along_axis(np.maximum.accumulate(precision[:, ::-1], 1)[:, ::-1], reached, 1)
+
+    def at_confidence(self, weights: Array, confidence: float) -> Array:
+        """Precision, recall and F1 for each row of weights."""
+        sure = self.scores >= confidence
+        found, shown = (weights[:, self.image[rows]].sum(1) for rows in (sure & self.hits[0], sure))
+        true = weights @ self.boxes
+        return np.stack([found / np.maximum(total, 0.5) for total in (shown, true, (shown + true) / 2)], 1)
+
+    def figures(self, weights: Array, confidence: float) -> Array:
+        """Those three, AP50 and AP50-95 for each row of weights. NaN where it draws no box of the class."""
+        counted = np.cumsum(weights[:, self.image], 1)
+        areas = np.array([self._precisions(weights, counted, overlap).mean(1) for overlap in range(len(self.hits))])
+        figures = np.column_stack([self.at_confidence(weights, confidence), areas[0], areas.mean(0)])
+        return np.where((weights @ self.boxes > 0)[:, None], figures, np.nan)
 
 
-def score(classes: list[str], examples: Sequence[Example], detections: Sequence[Detections]) -> Score:
+class Matches(NamedTuple):
+    score: Score
+    classes: dict[str, ClassMatches]  # those with a true box
+
+    def best_confidence(self) -> float:
+        """The threshold with the best mean F1."""
+        once, thresholds = np.ones((1, self.score.images)), np.arange(5, 96) / 100
+        sums = [sum(own.at_confidence(once, t)[0, 2] for own in self.classes.values()) for t in thresholds]
+        best = thresholds[np.isclose(sums, max(sums))]
+        return float(best[len(best) // 2]) if max(sums) else 0.25
+
+
+def match(classes: list[str], examples: Sequence[Example], detections: Sequence[Detections]) -> Matches:
+    """`classes` names the detections' class numbers. A true label that it lacks is never found."""
+    classes = [*classes, *sorted({item.label for example in examples for item in example.objects} - {*classes})]
+    evaluation = _evaluate(classes, examples, detections)
+    found = {}
+    for class_id, label in enumerate(classes):
+        entries = evaluation.evalImgs[class_id * len(examples) : (class_id + 1) * len(examples)]
+        boxes = np.array([len(entry["gtIds"]) if entry else 0 for entry in entries])
+        if boxes.any():
+            image = np.repeat(np.arange(len(entries)), [len(entry["dtIds"]) if entry else 0 for entry in entries])
+            scores = np.concatenate([entry["dtScores"] for entry in entries if entry])
+            hits = np.hstack([entry["dtMatches"] for entry in entries if entry]) > 0
+            order = np.argsort(-scores, kind="stable")
+            found[label] = ClassMatches(image[order], scores[order], hits[:, order], boxes)
+    precisions = evaluation.eval["precision"][:, :, [label in found for label in classes]]
+    maps = (float(precisions[0].mean()), float(precisions.mean())) if found else (0.0, 0.0)
+    return Matches(Score(len(examples), sum(len(example.objects) for example in examples), *maps), found)
+
+
+def _evaluate(classes: list[str], examples: Sequence[Example], detections: Sequence[Detections]) -> COCOeval:
     described = [
         Exported(path="", id=e.id, split="val", width=e.size[0], height=e.size[1], objects=e.objects, group="")
         for e in examples
     ]
-    results = [
-        (image_id, x1, y1, min(x2, example.size[0]) - x1, min(y2, example.size[1]) - y1, confidence, class_id + 1)
-        for image_id, (example, rows) in enumerate(zip(examples, detections, strict=True), 1)
-        for x1, y1, x2, y2, confidence, class_id in rows.tolist()
-        if x1 < example.size[0] and y1 < example.size[1]
-    ]
-    boxes = sum(len(example.objects) for example in examples)
-    if not results or not boxes:
-        return Score(len(examples), boxes, 0.0, 0.0)
+    truth, results = COCO(), COCO()
+    truth.dataset = coco.document(classes, described)
+    results.dataset = truth.dataset | {"annotations": coco_results(detections)}
+    for number, result in enumerate(results.dataset["annotations"], 1):  # as loadRes would, which fails on none
+        result |= {"id": number, "area": result["bbox"][2] * result["bbox"][3]}
     with redirect_stdout(io.StringIO()):
-        truth = COCO()
-        truth.dataset = coco.document(classes, described)
         truth.createIndex()
-        evaluation = COCOeval(truth, truth.loadRes(np.array(results)), "bbox")
+        results.createIndex()
+        evaluation = COCOeval(truth, results, "bbox")
         evaluation.params.areaRng, evaluation.params.areaRngLbl = evaluation.params.areaRng[:1], ["all"]
+        # COCO's limit would cap the recall on a photo with hundreds of lesions.
+        evaluation.params.maxDets = [max(_COCO_MOST_PER_CLASS, *(2 * len(e.objects) for e in examples))]
         evaluation.evaluate()
         evaluation.accumulate()
-        evaluation.summarize()
-    return Score(len(examples), boxes, float(evaluation.stats[1]), float(evaluation.stats[0]))
+    return evaluation
+
+
+def coco_results(detections: Sequence[Detections]) -> list[dict[str, object]]:
+    return [
+        {"image_id": image_id, "category_id": class_id + 1, "bbox": [x1, y1, x2 - x1, y2 - y1], "score": score}
+        for image_id, found in enumerate(detections, 1)
+        for (x1, y1, x2, y2), score, class_id in zip(*(column.tolist() for column in found[:3]), strict=True)
+    ]
+
+
+def drawn_rows(examples: Sequence[Example]) -> list[int]:
+    """The images with no automatic box."""
+    return [row for row, example in enumerate(examples) if not any(item.automatic for item in example.objects)]

@@ -1,149 +1,218 @@
 """Ultralytics' training loop, on our data, scored by pycocotools and saved as safetensors."""
 
+import csv
 import math
+import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import loky
+import msgspec
 import torch
-from msgspec import Struct
+from torch import distributed
 from ultralytics.engine.trainer import BaseTrainer
 from ultralytics.models.yolo.detect import DetectionTrainer
+from ultralytics.utils import DEFAULT_CFG, RANK
+from ultralytics.utils.torch_utils import unwrap_model
 
-from leafcurate.detectors import run_folder
+from leafcurate.augment.recipe import recipe_from_dict
+from leafcurate.converters.text import read_json, write_json
+from leafcurate.curation.parts import Parts
+from leafcurate.curation.pool import progress_bar
+from leafcurate.detectors import checkpoint, run_folder
 from leafcurate.detectors.batches import Draws, Examples, loader
+from leafcurate.detectors.detections import detect
+from leafcurate.detectors.hardware import use_whole_processor
+from leafcurate.detectors.job import CHECKPOINT, EXAMPLES, FIRST_WEIGHTS, JOB, OUTCOME, Job, Outcome
+from leafcurate.detectors.lessons import Teaching
+from leafcurate.detectors.models.backbone import Backbone
 from leafcurate.detectors.models.base import Detector
-from leafcurate.detectors.scoring import Detections, Score, detect, score
+from leafcurate.detectors.run_record import HISTORY
+from leafcurate.detectors.scoring import match
+from leafcurate.detectors.torch_network import TorchNetwork
 from leafcurate.schemas.errors import CurateError
 
-_LEARNING_RATE = 1e-3
-_WARM_UP = 0.05  # of the run
-_FINAL_RATE = 0.02
+CHECKPOINT_SECONDS = 60
+_LOG_SECONDS = 60
+_SCORING_SHARE = 0.03  # of a time budget
 
 
-class Schedule(Struct, kw_only=True):
-    epochs: int
-    minutes: float | None
-    batch: int
-    seed: int
-    device: str
+def arguments(work: Path) -> dict[str, Any]:
+    """With several GPUs, Ultralytics builds a trainer for each from these alone."""
+    job = read_json(work / JOB, Job)
+    return {
+        "model": f"{job.config.model}.yaml",
+        "data": str(work.resolve()),
+        "save_dir": str(work.resolve() / "ultralytics"),
+        "imgsz": job.config.imgsz,
+        "epochs": job.schedule.epochs,
+        "batch": job.schedule.batch,
+        "nbs": job.schedule.batch,  # a step for every batch: accumulating to 64 starves small datasets of steps
+        "seed": job.schedule.seed,
+        "device": job.schedule.device,
+        "optimizer": job.schedule.optimizer,
+        "momentum": 0.9,
+        "weight_decay": job.schedule.weight_decay,
+        "cls": job.schedule.class_gain,
+        "warmup_epochs": 0,
+        "patience": 0,
+        "close_mosaic": 0,
+        "amp": False,
+        "plots": False,
+    }
 
 
 class Trainer(DetectionTrainer):
-    def __init__(
-        self,
-        detector: Detector,
-        train: Examples,
-        draws: Draws,
-        val: Examples,
-        schedule: Schedule,
-        run: Path,
-        on_progress: Callable[[float, int, Score | None], None],
-    ) -> None:
-        self.detector, self.examples, self.draws = detector, {"train": train, "val": val}, draws
-        self.schedule, self.run, self.on_progress = schedule, run, on_progress
-        self.steps, self.best_epoch, self.best_so_far = 0, 0, 0.0
-        self.latest: Score | None = None
-        self.best_detections: list[Detections] = []
-        overrides = {
-            "model": f"{detector.config.model}.yaml",
-            "save_dir": str(run.resolve()),
-            "imgsz": detector.config.imgsz,
-            "epochs": schedule.epochs,
-            "batch": schedule.batch,
-            "nbs": schedule.batch,  # a step for every batch: accumulating to 64 starves small datasets of steps
-            "seed": schedule.seed,
-            "device": schedule.device,
-            "optimizer": "AdamW",
-            "lr0": _LEARNING_RATE,
-            "momentum": 0.9,
-            "weight_decay": 0.05,
-            "warmup_epochs": 0,
-            "patience": 0,
-            "close_mosaic": 0,
-            "amp": False,
-            "plots": False,
-        }
-        super().__init__(overrides=overrides)
-        # It saved its defaults for much that we replace, which would misdescribe the run.
-        (run / "args.yaml").unlink()
-        self.wdir.rmdir()
+    def __init__(self, cfg: Any = DEFAULT_CFG, *, overrides: dict[str, Any], _callbacks: Any = None) -> None:
+        self.work = Path(overrides["data"])
+        self.job = read_json(self.work / JOB, Job)
+        self.parts = msgspec.msgpack.decode((self.work / EXAMPLES).read_bytes(), type=Parts)
+        self.position, self.progress = checkpoint.Position(), 0.0
+        self.bar = progress_bar(counted=False)
+        self.task = self.bar.add_task("Training", total=1)
+        self.saved_at = self.logged_at = self.score_from = 0.0
+        super().__init__(cfg, overrides, _callbacks)
         if self.device.type == "cpu":
-            torch.set_num_threads(loky.cpu_count())  # it leaves one core idle
+            use_whole_processor()
 
     def get_dataset(self) -> dict[str, Any]:
-        return {
-            "train": "train",
-            "val": "val",
-            "nc": len(self.detector.names),
-            "names": self.detector.names,
-            "channels": 3,
-        }
+        names = dict(enumerate(self.job.config.classes))
+        return {"train": "train", "val": "val", "nc": len(names), "names": names, "channels": 3}
 
     def get_model(self, *_: Any, **__: Any) -> Detector:
-        return self.detector if self.device.type == "mps" else self.detector.to(memory_format=torch.channels_last)
+        model = run_folder.with_weights(self.job.config, self.work / FIRST_WEIGHTS)
+        model.softmax_gain = self.job.schedule.softmax_gain
+        model.teaching = Teaching(self.job.lesson, model) if self.job.lesson else None
+        return model if self.device.type == "mps" else model.to(memory_format=torch.channels_last)
 
     def get_dataloader(self, part: str, batch_size: int, rank: int, mode: str) -> Any:
-        workers = min(self.args.workers, loky.cpu_count())
-        return loader(self.examples[part], batch_size, workers, self.draws if mode == "train" else None)
+        examples = self.parts["train"]
+        if mode != "train":
+            return SimpleNamespace(dataset=self.parts["val"])  # `validate` reads the photos itself
+        recipe = recipe_from_dict(self.job.recipe) if self.job.recipe else None
+        share = max(RANK, 0), max(self.world_size, 1)
+        self.draws = Draws(examples, recipe, self.job.originals, self.job.schedule.seed, share)
+        workers = min(self.args.workers, loky.cpu_count() // share[1])
+        return loader(Examples(examples, self.job.config, recipe), self.draws, batch_size, workers)
 
     def _build_train_pipeline(self) -> None:
         BaseTrainer._build_train_pipeline(self)  # DetectionTrainer's addition reads its own dataset's label cache
-        self.total_steps = len(self.train_loader) * self.epochs
+        self.epoch_steps = len(self.train_loader)
 
     def build_optimizer(self, *args: Any, **kwargs: Any) -> Any:
-        """Take Mamba's decay rates and skips, and the fusion weights, out of weight decay."""
-        optimizer = super().build_optimizer(*args, **kwargs)
+        optimizer, schedule = super().build_optimizer(*args, **kwargs), self.job.schedule
+        # Mamba's decay rates and skips, and the fusion weights, take no weight decay.
         groups = {group["param_group"]: group["params"] for group in optimizer.param_groups}
         groups["bn"] += [parameter for parameter in groups["weight"] if parameter.ndim == 1]
         groups["weight"][:] = [parameter for parameter in groups["weight"] if parameter.ndim > 1]
+        backbone = unwrap_model(self.model).model[0]
+        if isinstance(backbone, Backbone):
+            backbone.freeze_up_to(schedule.frozen_stride)
+            gentle = set(backbone.parameters())
+            for group in list(optimizer.param_groups):
+                moved = [parameter for parameter in group["params"] if parameter in gentle]
+                group["params"][:] = [parameter for parameter in group["params"] if parameter not in gentle]
+                optimizer.add_param_group(group | {"params": moved, "share": schedule.backbone_rate})
         for group in optimizer.param_groups:
             group["fused"] = self.device.type != "mps"
         return optimizer
 
+    def resume_training(self, _: Any) -> None:
+        if (self.work / CHECKPOINT).exists():
+            self.position = checkpoint.restore(self.work / CHECKPOINT, *self._state())
+            self.start_epoch, self.ema.updates = self.position.epoch, self.position.steps
+            self.saved_at = self.position.seconds
+
+    def _state(self) -> tuple[Detector, Detector, torch.optim.Optimizer]:
+        return unwrap_model(self.model), self.ema.ema, self.optimizer
+
+    def _do_train(self) -> None:
+        self.bar.disable |= RANK > 0
+        with self.bar:
+            super()._do_train()
+
     def run_callbacks(self, event: str) -> None:
         """Ours alone: Ultralytics' callbacks send runs to whichever tracking services are installed."""
-        if event == "on_train_epoch_start":
-            self.draws.epoch = self.epoch
+        position = self.position
+        if event == "on_train_start":
+            self.clock_start = time.monotonic() - position.seconds
+        elif event == "on_train_epoch_start":
+            position.draws = position.draws if position.epoch == self.epoch else 0
+            position.epoch, self.draws.epoch, self.draws.skip = self.epoch, self.epoch, position.draws
         elif event == "on_train_batch_start":
-            self._set_learning_rate()
+            self._before_step()
         elif event == "on_train_batch_end":
-            self.steps += 1
-            if not self.loss.isfinite():
-                raise CurateError(f"training diverged in epoch {self.epoch + 1}: the loss is not a number")
-            self.on_progress(self._progress(self.steps), self.epoch + 1, self.latest)
-            self.stop = self._progress(0) >= 1
+            self._after_step()
+        elif event == "on_train_end":
+            outcome = Outcome(position.best_epoch, round(position.steps / self.epoch_steps, 2), position.seconds)
+            write_json(self.work / OUTCOME, outcome, whole=True)
 
-    def _progress(self, steps: float) -> float:
-        """By steps or by the clock, whichever will end the run."""
-        minutes = (time.time() - self.train_time_start) / 60
-        return min(max(steps / self.total_steps, minutes / (self.schedule.minutes or math.inf)), 1.0)
-
-    def _set_learning_rate(self) -> None:
-        """At every step, since on a CPU the whole run may be two epochs."""
-        progress = self._progress(self.steps + 0.5)
-        factor = min(progress / _WARM_UP, _FINAL_RATE + (1 - _FINAL_RATE) * (1 + math.cos(math.pi * progress)) / 2)
+    def _before_step(self) -> None:
+        position = self.position
+        if RANK <= 0 and position.seconds - self.saved_at >= CHECKPOINT_SECONDS:
+            checkpoint.save(self.work / CHECKPOINT, position, *self._state())
+            self.saved_at = position.seconds
+        epochs_done = (position.steps + 0.5) / self.epoch_steps
+        self.progress = min(max(epochs_done / self.epochs, self._time_spent()), 1.0)
+        rate = self.job.schedule.rate_at(self.progress, epochs_done, position.fitnesses)
         for group in self.optimizer.param_groups:
-            group["lr"] = _LEARNING_RATE * factor
+            group["lr"] = rate * group.get("share", 1)
+
+    def _after_step(self) -> None:
+        position = self.position
+        if not self.loss.isfinite():
+            raise CurateError(f"training diverged in epoch {self.epoch + 1}: the loss is not a number")
+        position.steps, position.draws = position.steps + 1, position.draws + self.train_loader.batch_size
+        position.seconds = self._shared(time.monotonic() - self.clock_start)
+        self.stop = self._time_spent() >= 1
+        scores = [row["val/map50"] for row in position.history if "val/map50" in row]
+        text = f"Epoch {self.epoch + 1}" + (f", val mAP50 {scores[-1]:.3f}" if scores else "")
+        self.bar.update(self.task, completed=self.progress, description=text)
+        if self.bar.disable and RANK <= 0 and position.seconds - self.logged_at > _LOG_SECONDS:
+            print(f"{self.progress:.0%} {text}", file=sys.stderr)  # a log file gets lines in place of a bar
+            self.logged_at = position.seconds
+
+    def _time_spent(self) -> float:
+        return self.position.seconds / 60 / (self.job.schedule.minutes or math.inf)
+
+    def _shared(self, value: Any) -> Any:
+        """The first GPU's value, so that all of them set the same rate and stop at the same step."""
+        values = [value]
+        if RANK != -1:
+            distributed.broadcast_object_list(values, 0)
+        return values[0]
 
     def get_validator(self) -> Any:
         return SimpleNamespace(metrics=SimpleNamespace(keys=[]))  # `validate` needs none
 
-    def validate(self) -> tuple[dict[str, float], float]:
-        found = detect(self.ema.ema, self.test_loader)
-        self.latest = score(self.detector.config.classes, self.examples["val"].examples, found)
-        fitness = (self.latest.map50 + self.latest.map50_95) / 2
-        if fitness >= self.best_so_far:
-            self.best_so_far, self.best_epoch = fitness, self.epoch + 1
-            self.best_detections = found
-            run_folder.save(self.ema.ema, self.run)
-        return {"val/map50": self.latest.map50, "val/map50_95": self.latest.map50_95}, fitness
+    def validate(self) -> tuple[dict[str, float], float | None]:
+        position, scores = self.position, {}
+        last = self.stop or self.epoch + 1 >= self.epochs
+        if RANK <= 0 and (last or position.seconds >= self.score_from):
+            started, val = time.monotonic(), self.parts["val"]
+            score = match(self.job.config.classes, val, list(detect(TorchNetwork(self.ema.ema), val))).score
+            scores, fitness = {"val/map50": score.map50, "val/map50_95": score.map50_95}, score.map50 + score.map50_95
+            if fitness >= max(position.fitnesses, default=0):
+                position.best_epoch = self.epoch + 1
+                run_folder.save(self.ema.ema, self.work.parent)
+            position.fitnesses.append(fitness)
+            if self.job.schedule.minutes and self.job.schedule.decay != "plateau":
+                self.score_from = position.seconds + (time.monotonic() - started) / _SCORING_SHARE
+        position.fitnesses = self._shared(position.fitnesses)
+        return scores, None
+
+    def save_metrics(self, metrics: dict[str, float]) -> None:
+        history = self.position.history
+        history.append({"epoch": self.epoch + 1, "time": round(self.position.seconds, 1)} | metrics)
+        with (self.work.parent / HISTORY).open("w", newline="") as file:
+            writer = csv.DictWriter(file, list(dict.fromkeys(name for row in history for name in row)))
+            writer.writeheader()
+            writer.writerows({name: f"{value:.6g}" for name, value in row.items()} for row in history)
 
     def save_model(self) -> bool:
         return False  # its checkpoints are pickles
 
     def final_eval(self) -> None:
-        """The best epoch was scored as it ended."""
+        """The caller scores the best weights."""

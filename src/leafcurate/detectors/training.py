@@ -1,116 +1,105 @@
-"""One training run: choose what the user left open, train, and score the best epoch."""
+"""One training run: plan it or take it up again, train, and score the best epoch."""
 
+import math
 import statistics
 import sys
-import time
 from collections import defaultdict
 from importlib.metadata import version
 from pathlib import Path
 
+import msgspec
 import torch
 from msgspec.structs import asdict, replace
 
-from leafcurate.augment.geometry import Flip, Zoom
-from leafcurate.augment.recipe import Recipe
-from leafcurate.augment.tone import Brightness
-from leafcurate.converters.text import write_json
+from leafcurate.converters.text import read_json, write_json, write_whole
 from leafcurate.curation.parts import Example
-from leafcurate.curation.pool import progress_bar
 from leafcurate.curation.training_data import TrainingData
 from leafcurate.detectors import run_folder
-from leafcurate.detectors.batches import Draws, Examples, loader
 from leafcurate.detectors.config import ModelConfig, Sensor, TrainOptions
-from leafcurate.detectors.models.base import Detector
+from leafcurate.detectors.detections import Detections, detect
+from leafcurate.detectors.hardware import choose_device
+from leafcurate.detectors.job import (
+    EXAMPLES,
+    FIRST_WEIGHTS,
+    JOB,
+    OUTCOME,
+    UNFINISHED,
+    Job,
+    Outcome,
+    Start,
+    digest_of,
+)
 from leafcurate.detectors.models.build import build
-from leafcurate.detectors.scoring import Detections, Score, detect, score
-from leafcurate.detectors.trainer import Schedule, Trainer
-from leafcurate.schemas.errors import CurateError
-from leafcurate.schemas.summary import Summary
+from leafcurate.detectors.progression import count_readings, learn_rates
+from leafcurate.detectors.run_record import CONFIG, METRICS, SEEN, Seen
+from leafcurate.detectors.schedule import choose_imgsz, choose_recipe, choose_schedule
+from leafcurate.detectors.scoring import Score, drawn_rows, match
+from leafcurate.detectors.torch_network import TorchNetwork
+from leafcurate.detectors.trainer import Trainer, arguments
+from leafcurate.schemas.errors import FileError
+from leafcurate.schemas.records import STAGES
 
-METRICS = "metrics.json"
-_EPOCHS = 100
-_CPU_MINUTES = 30
-_LOG_SECONDS = 60
-# For data with no recipe. Each image is drawn once an epoch, in its original's place.
-_LIGHT = Recipe(name="light", growth=2, steps=[Flip(p=0.5), Zoom(p=0.7), Brightness(p=0.7)])
+_PACKAGES = ("leafcurate", "torch", "timm", "ultralytics-opencv-headless", "pycocotools")
 
 
-def fit(data: TrainingData, options: TrainOptions, run: Path) -> Summary:
-    started, device = time.perf_counter(), _device(options.device)
-    train, recipe = data.parts["train"], _recipe(data, options)
+def fit(
+    data: TrainingData,
+    path: Path,
+    options: TrainOptions,
+    run: Path,
+    start: Start | None,
+) -> None:
+    """Train into `run`. A job that is already there goes on."""
+    work = run / UNFINISHED
+    if not (work / JOB).exists():
+        _plan(data, options, work, start)
+    job = read_json(work / JOB, Job)
+    if job.digest != digest_of(data):
+        raise FileError(path, f"is not the data that {run} started on: its images, labels or parts differ")
+    job.schedule.device = choose_device(options.device)
+    write_json(work / JOB, job, whole=True)
+    write_whole(work / EXAMPLES, msgspec.msgpack.encode(data.parts))
+    train, val = ([i for e in data.parts[split] for i in data.contexts[e.id].ids] for split in ("train", "val"))
+    fold = options.fold if isinstance(options.fold, int) else None
+    write_json(run / SEEN, Seen(path=str(path.resolve()), revision=data.revision, fold=fold, train=train, val=val))
+    if not (work / OUTCOME).exists():
+        schedule, limit = job.schedule, f" or {job.schedule.minutes:g} minutes" if job.schedule.minutes else ""
+        plan = f"{len(data.parts['train'])} images at {job.config.imgsz} px on {schedule.device}"
+        print(
+            f"Training {job.config.model} from {job.start}: {plan}, for {schedule.epochs} epochs{limit}",
+            file=sys.stderr,
+        )
+        Trainer(overrides=arguments(work)).train()
+    _finish(data, job, read_json(work / OUTCOME, Outcome), run)
+
+
+def _plan(data: TrainingData, options: TrainOptions, work: Path, start: Start | None) -> None:
+    device, train, switches = choose_device(options.device), data.parts["train"], options.all_switches()
     config = ModelConfig(
         model=options.model,
         classes=data.classes,
-        imgsz=options.imgsz or (320 if device == "cpu" else 640),
-        switches=options.switches,
-        sensors=_sensors(train) if options.model == "aslvn" else [],
-    )
-    draws = Draws(train, recipe, originals=not recipe or data.recipe is not None, seed=options.seed)
-    schedule = Schedule(
-        epochs=options.epochs or _EPOCHS,
-        minutes=options.minutes or (_CPU_MINUTES if device == "cpu" and not options.epochs else None),
-        batch=options.batch or min(16, max(len(draws) // 4, 2)),
-        seed=options.seed,
-        device=device,
+        imgsz=choose_imgsz(options, device, train),
+        switches=switches,
+        sensors=_sensors(train) if switches.get("sensors") else [],
+        stage_counts=_stage_counts(train),
+        stage_classes=data.stage_classes,
     )
     torch.manual_seed(options.seed)
-    detector = build(config, pretrained=options.pretrained)
-    limit = f" or {schedule.minutes:g} minutes" if schedule.minutes else ""
-    plan = f"{len(draws)} images an epoch at {config.imgsz} px on {device}, for {schedule.epochs} epochs{limit}"
-    print(f"Training {config.model} from {detector.start}: {plan}", file=sys.stderr)
-    trainer = _train(
-        detector, Examples(train, config, recipe), draws, Examples(data.parts["val"], config), schedule, run
-    )
-    best = run_folder.load(run).to(trainer.device)
-    scores = _scores(best, data, trainer.best_detections, schedule.batch)
-    scored_on = next(iter(scores))
-    metrics = {
-        "model": config.model,
-        "parameters": sum(parameter.numel() for parameter in best.parameters()),
-        "map50": scores[scored_on].map50,
-        "map50_95": scores[scored_on].map50_95,
-        "scored_on": scored_on,
-        "scores": scores,
-        "start": detector.start,
-        "recipe": recipe and recipe.to_dict(),
-        "schedule": asdict(schedule),
-        "best_epoch": trainer.best_epoch,
-        "epochs_run": round(trainer.steps / len(trainer.train_loader), 2),
-        "seconds": round(time.perf_counter() - started, 1),
-        "dataset_revision": data.revision,
-        "fold": options.fold,
-        "notes": data.notes,
-        "versions": {name: version(name) for name in ("leafcurate", "torch", "timm")},
-    }
-    write_json(run / METRICS, metrics, indent=2)
-    return Summary(
-        title=f"Trained {config.model} into {run}",
-        table={
-            name: {key: round(value, 3) for key, value in asdict(result).items()} for name, result in scores.items()
-        },
-        notes=[
-            f"{metrics['parameters']:,} parameters, from {detector.start}",
-            f"Kept epoch {trainer.best_epoch} of {metrics['epochs_run']:g}, the best on {scored_on}",
-            *data.notes,
-            f"Weights: {run / run_folder.WEIGHTS}; scores: {run / METRICS}",
-        ],
-    )
-
-
-def _device(asked: str | None) -> str:
-    found = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    found += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
-    device = "cuda:0" if asked == "cuda" else asked or found[0]
-    if device not in found:
-        raise CurateError(f"there is no device {asked}; this machine has {', '.join(found)}")
-    return device
-
-
-def _recipe(data: TrainingData, options: TrainOptions) -> Recipe | None:
-    if not options.augment or data.augmented or data.fit_check:
-        return None
-    recipe = data.recipe or _LIGHT
-    return replace(recipe, seed=recipe.seed + options.seed)
+    detector = start.model() if start else build(config, pretrained=options.pretrained)
+    recipe, originals = choose_recipe(options, data)
+    draws = round(len(train) * (recipe.growth if recipe and originals else 1))
+    schedule = choose_schedule(options, device, draws, detector.start)
+    if start:
+        minutes = schedule.minutes and schedule.minutes * start.share
+        schedule = replace(schedule, epochs=math.ceil(schedule.epochs * start.share), minutes=minutes)
+    job = Job(
+        options=options, config=detector.config, schedule=schedule, recipe=recipe.to_dict() if recipe else None,
+        originals=originals, start=detector.start, lesson=start.lesson if start else None,
+        revision=data.revision, digest=digest_of(data),
+    )  # fmt: skip
+    work.mkdir(parents=True, exist_ok=True)
+    run_folder.write_weights(detector, work / FIRST_WEIGHTS)
+    write_json(work / JOB, job, whole=True)
 
 
 def _sensors(train: list[Example]) -> list[Sensor]:
@@ -122,34 +111,50 @@ def _sensors(train: list[Example]) -> list[Sensor]:
     ]
 
 
-def _train(detector: Detector, train: Examples, draws: Draws, val: Examples, schedule: Schedule, run: Path) -> Trainer:
-    with progress_bar(counted=False) as bar:
-        task, logged = bar.add_task("Training", total=1), time.monotonic()
-
-        def show(progress: float, epoch: int, latest: Score | None) -> None:
-            nonlocal logged
-            text = f"Epoch {epoch}" + (f", val mAP50 {latest.map50:.3f}" if latest else "")
-            bar.update(task, completed=progress, description=text)
-            if bar.disable and time.monotonic() - logged > _LOG_SECONDS:  # a log file gets lines in place of a bar
-                print(f"{progress:.0%} {text}", file=sys.stderr)
-                logged = time.monotonic()
-
-        trainer = Trainer(detector, train, draws, val, schedule, run, show)
-        trainer.train()
-    return trainer
+def _stage_counts(train: list[Example]) -> dict[str, list[int]]:
+    counts: dict[str, list[int]] = {}
+    for item in (item for example in train for item in example.objects):
+        if item.stage:
+            counts.setdefault(item.label, [0] * len(STAGES))[STAGES.index(item.stage)] += 1
+    return dict(sorted(counts.items()))
 
 
-def _scores(model: Detector, data: TrainingData, on_val: list[Detections], batch: int) -> dict[str, Score]:
+def _finish(data: TrainingData, job: Job, outcome: Outcome, run: Path) -> None:
+    network = TorchNetwork(run_folder.load(run).to(job.schedule.device.partition(",")[0]))
+    config, val, test = network.config, data.parts["val"], data.parts["test"]
+    on_val = list(detect(network, val))
+    config.confidence = match(config.classes, val, on_val).best_confidence()
+    config.readings = count_readings(config, val, on_val)
+    config.progressions = learn_rates(config, data.parts["train"], data.contexts)
+    write_json(run / CONFIG, config, indent=2, whole=True)
+    scored_on = "train" if data.fit_check else "val"
+    scores = _scores(scored_on, config, val, on_val) | _scores("test", config, test, list(detect(network, test)))
+    metrics = {
+        "model": config.model,
+        "parameters": network.parameters,
+        "map50": scores[scored_on].map50,
+        "map50_95": scores[scored_on].map50_95,
+        "scored_on": scored_on,
+        "scores": scores,
+        "start": job.start,
+        "options": job.options,
+        "recipe": job.recipe,
+        "schedule": job.schedule,
+        **asdict(replace(outcome, seconds=round(outcome.seconds, 1))),
+        "dataset_revision": data.revision,
+        "fold": job.options.fold,
+        "notes": data.notes,
+        "versions": {name: version(name) for name in _PACKAGES},
+    }
+    write_json(run / METRICS, metrics, indent=2, whole=True)
+
+
+def _scores(name: str, config: ModelConfig, examples: list[Example], found: list[Detections]) -> dict[str, Score]:
     """Automatic boxes are easy, so where a part mixes them with drawn ones, the drawn are also scored alone."""
-    scores = {}
-    for split in ("val", "test"):
-        examples = data.parts[split]
-        if not any(example.objects for example in examples):
-            continue
-        name = "train" if data.fit_check else split
-        found = on_val if split == "val" else detect(model, loader(Examples(examples, model.config), batch, workers=0))
-        scores[name] = score(data.classes, examples, found)
-        drawn = [index for index, e in enumerate(examples) if all(item.provenance != "auto" for item in e.objects)]
-        if len(drawn) < len(examples) and any(examples[index].objects for index in drawn):
-            scores[f"{name}_drawn"] = score(data.classes, [examples[i] for i in drawn], [found[i] for i in drawn])
-    return scores
+    drawn = drawn_rows(examples)
+    subsets = {name: list(range(len(examples)))} | ({f"{name}_drawn": drawn} if len(drawn) < len(examples) else {})
+    return {
+        subset: match(config.classes, [examples[row] for row in rows], [found[row] for row in rows]).score
+        for subset, rows in subsets.items()
+        if any(examples[row].objects for row in rows)
+    }

@@ -1,14 +1,15 @@
 """`demo`: the whole pipeline on synthetic sources, with no download."""
 
 from collections.abc import Callable
-from itertools import count
 from pathlib import Path
 
-from leafcurate.curation.dataset import AnyPath
-from leafcurate.detectors.api import require_training
+from leafcurate.curation.dataset import AnyPath, Dataset
+from leafcurate.detectors import require_training
+from leafcurate.detectors.api import evaluate, monitor
+from leafcurate.pipeline.orchard import write_orchard
 from leafcurate.pipeline.run import run_pipeline
 from leafcurate.pipeline.synthetic import write_sources
-from leafcurate.schemas.errors import FileError
+from leafcurate.schemas.folders import new_folder
 from leafcurate.schemas.summary import Summary
 
 _CURATION = """\
@@ -26,26 +27,42 @@ export:
 _TRAINING = """\
 train:
   - {model: bsmamba, out: run-bsmamba, epochs: 8, imgsz: 96, batch: 8, pretrained: false}
-  - {model: aslvn, out: run-aslvn, epochs: 8, imgsz: 96, batch: 8, pretrained: false}
 """
+_ORCHARD = """\
+# A synthetic orchard: each photo has a tree, a date, a stage and sensor readings.
+dataset: orchard
+merge: {sources: [sources/synthetic-orchard], sensors: sources/synthetic-orchard/readings.csv}
+"""
+_ORCHARD_TRAINING = "train: {model: aslvn, out: run-aslvn, epochs: 25, imgsz: 96, batch: 8, pretrained: false}\n"
 
 
 def demo(
     out: AnyPath | None = None, *, train: bool = True, on_step: Callable[[Summary], None] | None = None
 ) -> list[Summary]:
-    """Draw four small sources into a new folder, write a pipeline file for them, and run it."""
+    """Draw four small sources and an orchard into a new folder, write pipeline files for them, and run those."""
     if train:
         require_training()
-    names = (Path("demo" if number == 1 else f"demo-{number}") for number in count(1))
-    folder = Path(out) if out else next(name for name in names if not name.exists())
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise FileError(folder, "exists: choose a new or empty folder")
+    folder, summaries = new_folder(out, Path("demo")), []
+
+    def done(summary: Summary) -> None:
+        summaries.append(summary)
+        if on_step:
+            on_step(summary)
+
     sources = "\n".join(f"    - {root.relative_to(folder).as_posix()}" for root in write_sources(folder / "sources"))
-    pipeline = folder / "pipeline.yaml"
-    pipeline.write_text(_CURATION.format(sources=sources) + (_TRAINING if train else ""))
-    summaries = run_pipeline(pipeline, on_step=on_step)
+    (pipeline := folder / "pipeline.yaml").write_text(_CURATION.format(sources=sources) + _TRAINING * train)
+    run_pipeline(pipeline, on_step=done)
+    done(Dataset(folder / "leaves").report(folder / "report.html"))
+    write_orchard(folder / "sources" / "synthetic-orchard")
+    (folder / "orchard.yaml").write_text(_ORCHARD + _ORCHARD_TRAINING * train)
+    run_pipeline(folder / "orchard.yaml", on_step=done)
+    if train:
+        done(evaluate(folder / "run-aslvn"))
+        done(monitor(folder / "run-aslvn", folder / "orchard", out=folder / "monitor"))
     notes = ["Its leaves are drawn, so its scores say nothing about real plants", f"Copy {pipeline} for your own data"]
-    summaries.append(Summary(title=f"The demo is in {folder}", notes=notes))
-    if on_step:
-        on_step(summaries[-1])
+    done(
+        Summary(
+            title=f"The demo is in {folder}", notes=notes, next_command=["curate", "review", str(folder / "leaves")]
+        )
+    )
     return summaries

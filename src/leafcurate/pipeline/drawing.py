@@ -15,6 +15,11 @@ from leafcurate.schemas import boxes
 from leafcurate.schemas.records import Box
 
 MARK = "synthetic"
+NOTICE = """\
+Synthetic images. They show no real plant or disease.
+Credit: synthetic, drawn by leafcurate
+Licence: Apache-2.0
+"""
 
 
 class Lesions(NamedTuple):

@@ -14,8 +14,8 @@ from leafcurate.converters.text import read_yaml
 from leafcurate.curation.augment import NO_RECIPE
 from leafcurate.curation.dataset import AnyPath, Dataset
 from leafcurate.curation.export import check_format
-from leafcurate.detectors.api import require_training, train_with
-from leafcurate.detectors.config import TrainOptions, check_run_is_free
+from leafcurate.detectors.config import ALL_FOLDS, TrainOptions
+from leafcurate.detectors.runs import check_run, train_with
 from leafcurate.schemas.errors import CurateError, FileError, UsageError
 from leafcurate.schemas.settings import split_plan
 from leafcurate.schemas.summary import Summary
@@ -34,6 +34,8 @@ class _Merge(_Section, kw_only=True):
     taxonomy: str | None = None
     sensors: str | list[str] = []
     strict: bool = False
+    credit: str | None = None
+    licence: str | None = None
 
 
 class _Split(_Section, kw_only=True):
@@ -118,14 +120,12 @@ class _Job:
         for export in self.exports:
             check_format(export.format)
         for training in self.trainings:
-            training.check()
-            require_training()
-            check_run_is_free(self.at(training.out))
+            check_run(self.at(training.out), training)
         outs = [self.at(step.out) for step in self.exports] + [self.at(step.out) for step in self.trainings]
         if len(outs) > len(set(outs)):
             raise UsageError("two steps have the same `out`")
         folds = [step.fold for step in self.exports] + [step.fold for step in self.trainings if not step.data]
-        if split.folds and not all(fold and 1 <= fold <= split.folds for fold in folds):
+        if split.folds and not all(fold in (ALL_FOLDS, *range(1, split.folds + 1)) for fold in folds):
             raise UsageError(f"each export and training needs a `fold` from 1 to {split.folds}")
 
     def steps(self) -> Iterator[Summary]:
@@ -140,6 +140,8 @@ class _Job:
                 taxonomy=self.at(merge.taxonomy) if merge.taxonomy else None,
                 sensors=list(map(self.at, _listed(merge.sensors))),
                 strict=merge.strict,
+                credit=merge.credit,
+                licence=merge.licence,
             )
         yield dataset.dedupe()
         yield dataset.split(**asdict(self.pipeline.split))
@@ -148,7 +150,8 @@ class _Job:
         for export in self.exports:
             yield dataset.export(**asdict(replace(export, out=str(self.at(export.out)))))
         for training in self.trainings:
-            yield _train_apart(self.at(training.data or self.pipeline.dataset), self.at(training.out), training)
+            options = TrainOptions(**{name: getattr(training, name) for name in TrainOptions.__struct_fields__})
+            yield _train_apart(self.at(training.data or self.pipeline.dataset), self.at(training.out), options)
 
 
 def _train_apart(data: Path, run: Path, options: TrainOptions) -> Summary:

@@ -10,7 +10,7 @@ from leafcurate.augment.sample import Rng
 from leafcurate.converters import labelme, yolo
 from leafcurate.converters.entries import Exported
 from leafcurate.converters.images import Pixels
-from leafcurate.pipeline.drawing import BROWN_PATCHES, HEALTHY, WHITE_POWDER, YELLOW_SPOTS, as_jpeg, draw_scene
+from leafcurate.pipeline.drawing import BROWN_PATCHES, HEALTHY, NOTICE, WHITE_POWDER, YELLOW_SPOTS, as_jpeg, draw_scene
 from leafcurate.schemas.records import STAGES, Object, Split
 
 _TOMATO = (HEALTHY, BROWN_PATCHES, YELLOW_SPOTS)
@@ -21,7 +21,7 @@ def write_sources(folder: Path, seed: int = 0) -> list[Path]:
     roots = [folder / f"synthetic-{name}" for name in writers]
     for number, (root, write) in enumerate(zip(roots, writers.values(), strict=True)):
         write(root, np.random.default_rng((seed, number)))
-        (root / "README.txt").write_text("Synthetic images, drawn by leafcurate. They show no real plant or disease.\n")
+        (root / "README.txt").write_text(NOTICE)
     return roots
 
 

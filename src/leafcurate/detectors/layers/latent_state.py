@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-STATES = ("healthy", "early", "middle", "late")
+from leafcurate.detectors.states import STATES
 
 
 class LatentStateNetwork(nn.Module):

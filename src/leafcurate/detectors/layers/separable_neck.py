@@ -14,8 +14,9 @@ class SeparableBlock(nn.Module):
         super().__init__()
         inner = channels * expansion
         self.body = nn.Sequential(
-            DWConv(channels, channels, 5), Conv(channels, inner), Conv(inner, channels, act=False)
+            DWConv(channels, channels, 5), Conv(channels, inner), last := Conv(inner, channels, act=False)
         )
+        nn.init.constant_(last.bn.weight, 0.1)  # untrained, it passes the pretrained features nearly unchanged
 
     def forward(self, x: Tensor) -> Tensor:
         return x + self.body(x)

@@ -1,6 +1,7 @@
 """What all our detectors share: Ultralytics' interface, with reduced precision where the hardware has it."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -9,12 +10,9 @@ from torch.utils._pytree import tree_map_only
 from ultralytics.nn.tasks import BaseModel, DetectionModel
 
 from leafcurate.detectors.config import ModelConfig
-
-
-def has_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+from leafcurate.detectors.depthwise import FastDepthwiseGradients
+from leafcurate.detectors.hardware import reduced_precision
+from leafcurate.detectors.models.class_loss import ClassLoss
 
 
 def vary_first_boxes(head: Any) -> None:
@@ -35,6 +33,7 @@ class Detector(DetectionModel):
         """Each layer's `f` names its inputs, as in Ultralytics. `start` says where the first weights came from."""
         BaseModel.__init__(self)
         self.config, self.start = config, start
+        self.teaching: nn.Module | None = None  # adds the losses of compression
         self.model = nn.Sequential(*layers)
         self.save = set()
         for index, layer in enumerate(layers):
@@ -43,19 +42,41 @@ class Detector(DetectionModel):
             self.save |= {
                 source % index for source in (inputs if isinstance(inputs, list) else [inputs]) if source != -1
             }
-        self.stride = layers[-1].stride
+        self.stride = getattr(layers[-1], "stride", torch.tensor([32.0]))
+        self.softmax_gain = 0.0
+        self.nc = len(config.classes)
         self.names = dict(enumerate(config.classes))
         self.yaml = {"nc": len(config.classes), "channels": 3}
         for module in self.modules():
             if isinstance(module, nn.BatchNorm2d):
                 module.momentum = 0.1  # at Ultralytics' 0.03, a short run ends before the statistics have settled
 
+    @property
+    def head(self) -> Any:
+        return self.model[-1]
+
     def run(self, batch: dict[str, Any]) -> Any:
         return self.predict(batch["img"])
 
+    def init_criterion(self) -> Any:
+        has_two_heads = getattr(self.head, "one2one_cv2", None) is not None
+        return super().init_criterion() if has_two_heads else ClassLoss(self)
+
+    def decoded(self, outputs: Any, images: Tensor) -> tuple[Tensor, ...]:
+        """What `run` returned in eval mode, as the fields of `Outputs`."""
+        rows, raw = outputs[0].transpose(1, 2), outputs[1]
+        centres, halves = rows[..., :2], rows[..., 2:4] / 2
+        stages = [raw["stages"].transpose(1, 2).softmax(2)] if "stages" in raw else []
+        return torch.cat([centres - halves, centres + halves], 2), rows[..., 4:], *stages
+
     def loss(self, batch: dict[str, Any], preds: Any = None) -> Any:
-        # Ultralytics' own autocast refuses a CPU, and downloads a model to check itself on a GPU.
         device = batch["img"].device
-        with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
+        with reduced_precision(device), FastDepthwiseGradients() if device.type == "cpu" else nullcontext():
             outputs = self.run(batch)
-        return super().loss(batch, tree_map_only(Tensor, Tensor.float, outputs))
+        outputs = tree_map_only(Tensor, Tensor.float, outputs)
+        losses, items = super().loss(batch, outputs)
+        if self.teaching:
+            extra = self.teaching(self, outputs, batch)
+            losses = torch.cat([losses, torch.stack(list(extra.values())) * len(batch["img"])])
+            items |= {name: value.detach() for name, value in extra.items()}
+        return losses, items

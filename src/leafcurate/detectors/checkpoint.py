@@ -1,0 +1,59 @@
+"""All that a killed run needs to go on from the same step, in one safetensors file."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import msgspec
+import torch
+from msgspec import Struct
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from leafcurate.detectors.run_folder import write_tensors
+from leafcurate.schemas.errors import FileError
+
+
+class Position(Struct):
+    steps: int = 0
+    epoch: int = 0
+    draws: int = 0  # within the epoch
+    seconds: float = 0
+    fitnesses: list[float] = []
+    best_epoch: int = 0
+    history: list[dict[str, float]] = []
+
+
+def save(
+    path: Path, position: Position, model: nn.Module, average: nn.Module, optimizer: torch.optim.Optimizer
+) -> None:
+    tensors = (
+        {"random": torch.get_rng_state()} | model.state_dict(prefix="now/") | average.state_dict(prefix="average/")
+    )
+    for index, state in optimizer.state_dict()["state"].items():
+        tensors |= {f"optimizer/{index}/{name}": value for name, value in state.items()}
+    write_tensors(path, tensors, {"position": msgspec.json.encode(position).decode()})
+
+
+def restore(path: Path, model: nn.Module, average: nn.Module, optimizer: torch.optim.Optimizer) -> Position:
+    try:
+        with safe_open(path, "pt") as file:
+            position = msgspec.json.decode(file.metadata()["position"], type=Position)
+    except SafetensorError as error:
+        raise FileError(path, "damaged: delete it, and the run starts again") from error
+    parts: dict[str, dict[str, Tensor]] = defaultdict(dict)
+    for key, value in load_file(path).items():
+        part, _, name = key.rpartition("/")
+        parts[part][name] = value
+    torch.set_rng_state(parts[""]["random"])
+    model.load_state_dict(parts["now"])
+    average.load_state_dict(parts["average"])
+    parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
+    # A fused step reads a parameter and its moments as flat memory, so they must share a layout.
+    state = {
+        index: {name: torch.empty_like(parameter).copy_(v) if v.ndim else v for name, v in saved.items()}
+        for index, parameter in enumerate(parameters)
+        if (saved := parts.get(f"optimizer/{index}"))
+    }
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+    return position

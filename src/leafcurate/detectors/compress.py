@@ -1,0 +1,129 @@
+"""`compress`: a pruned model, a distilled student, their ONNX and int8 files, and one table against the teacher."""
+
+import shutil
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from leafcurate.converters.text import read_json, write_json
+from leafcurate.curation.training_data import open_training_data
+from leafcurate.detectors import require_training
+from leafcurate.detectors.config import SMALL_BACKBONE, ModelConfig, TrainOptions
+from leafcurate.detectors.evaluation import evaluate_into
+from leafcurate.detectors.job import Lesson, Start
+from leafcurate.detectors.run_record import CONFIG, METRICS, SEEN, check_is_model, data_of, is_onnx, seen_by
+from leafcurate.detectors.runs import train_once
+from leafcurate.schemas.errors import FileError, UsageError, require_extra
+from leafcurate.schemas.folders import check_is_free
+from leafcurate.schemas.summary import Summary
+
+if TYPE_CHECKING:
+    from leafcurate.detectors.models.base import Detector
+
+_SPARSITY = 2e-4
+_SPARSE_SHARE = 0.15  # of the budget, before the cut
+_PRUNED_SHARE = 0.5
+
+
+class CompressOptions(Struct, kw_only=True):
+    data: Path | None
+    out: Path | None
+    epochs: int | None
+    minutes: float | None
+    prune: float
+    train: bool
+    alone: bool
+    pretrained: bool
+    device: str | None
+    resume: bool
+
+
+def compress(run: Path, options: CompressOptions) -> Summary:
+    check_is_model(run)
+    if is_onnx(run):
+        raise FileError(run, "is compressed already: name the run that it came from")
+    config, out = read_json(run / CONFIG, ModelConfig), options.out or run / "compressed"
+    if config.model not in ("bsmamba", "aslvn"):
+        raise FileError(run, f"holds {config.model}; only bsmamba and aslvn can be compressed")
+    if not 0 <= options.prune <= 0.9:
+        raise UsageError("prune must be from 0 to 0.9")
+    seen, data = seen_by(run), data_of(run, options.data)
+    training = TrainOptions(
+        model=config.model, epochs=options.epochs, minutes=options.minutes, imgsz=config.imgsz, fold=seen.fold,
+        device=options.device, pretrained=options.pretrained, switches=config.switches,
+    )  # fmt: skip
+    training.check()
+    require_training()
+    require_extra("train", "onnx", "onnxruntime")
+    if not (options.resume and (out / SEEN).is_file()):
+        check_is_free(out, "add --resume to go on with it, or " if (out / SEEN).is_file() else "")
+    with open_training_data(data, seen.fold, None, seen.revision) as opened:
+        if opened.classes != config.classes or not {e.id for e in opened.parts["train"]} <= set(
+            seen.train or opened.contexts
+        ):
+            raise FileError(data, f"is not the data that {run} was trained on: its classes or parts differ")
+        out.mkdir(parents=True, exist_ok=True)
+        write_json(out / SEEN, replace(seen, path=str(data.resolve())))
+        runs = {"teacher": run} | (_train_smaller(run, data, out, training, options) if options.train else {})
+        from leafcurate.detectors import run_folder
+        from leafcurate.detectors.onnx_export import export_onnx, quantise
+
+        files = [out / f"{name}.onnx" for name in runs]
+        for file, folder in zip(files, runs.values(), strict=True):
+            export_onnx(run_folder.load(folder), file)
+        smallest = "student" if options.train else "teacher"
+        files.append(out / f"{smallest}-int8.onnx")
+        quantise(out / f"{smallest}.onnx", files[-1], opened.parts["train"])
+    shutil.rmtree(out / "eval", ignore_errors=True)
+    evaluated = evaluate_into(out / "eval", files, data)
+    columns = ("M params", "MB", "ms", "mAP50", "mAP50-95", "accuracy", "mAP50 gain")
+    table = {name: {column: row[column] for column in columns} for name, row in evaluated.table.items()}
+    teacher_ms = float(next(iter(table.values()))["ms"])
+    for row in table.values():
+        row["speed-up"] = round(teacher_ms / float(row["ms"]), 2)
+    next_command = ["curate", "predict", str(out / f"{smallest}.onnx"), "PHOTOS"]
+    return Summary(title=f"Compressed {run} into {out}", table=table, notes=evaluated.notes, next_command=next_command)
+
+
+def _train_smaller(
+    run: Path, data: Path, out: Path, training: TrainOptions, options: CompressOptions
+) -> dict[str, Path]:
+    taught, runs = Lesson(teacher=str(run.resolve())), {}
+
+    def train(name: str, first: Callable[[], "Detector"], lesson: Lesson | None, share: float = 1) -> Path:
+        train_once(data, out / name, training, seen_by(run).revision, Start(first, lesson, share))
+        return out / name
+
+    if options.prune:
+        if not (out / "pruned" / METRICS).exists():
+            train("sparse", partial(_trained, run), replace(taught, sparsity=_SPARSITY), _SPARSE_SHARE)
+        runs["pruned"] = train("pruned", partial(_trained, out / "sparse", options.prune), taught, _PRUNED_SHARE)
+        shutil.rmtree(out / "sparse", ignore_errors=True)
+    student = partial(_student, run, options.pretrained)
+    if options.alone:
+        runs["student-alone"] = train("student-alone", student, None)
+    return runs | {"student": train("student", student, taught)}
+
+
+def _trained(run: Path, cut: float = 0) -> "Detector":
+    from leafcurate.detectors import run_folder
+    from leafcurate.detectors.pruning import prune
+
+    model = run_folder.load(run)
+    model.start = f"the weights of {run.name}"
+    if cut:
+        prune(model, cut)
+    return model
+
+
+def _student(run: Path, pretrained: bool) -> "Detector":
+    from leafcurate.detectors.models.build import build
+
+    config = read_json(run / CONFIG, ModelConfig)
+    backbone = SMALL_BACKBONE if config.switches.get("backbone") else None
+    switches = config.switches | {"small": True, "backbone": backbone}
+    return build(replace(config, switches=switches, pruned=False), pretrained=pretrained)

@@ -1,0 +1,132 @@
+"""From photos to a network's input, and from its output to boxes. Needs no torch, so it serves ONNX files too."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, Protocol
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from leafcurate.augment.sample import GREY, Size
+from leafcurate.converters.images import Pixels, resize
+from leafcurate.curation.parts import Example
+from leafcurate.curation.pool import progress_bar
+from leafcurate.detectors.config import ModelConfig
+from leafcurate.schemas.records import STAGES, Object, Reading
+
+Floats = NDArray[np.float32]
+
+LEAST_CONFIDENCE = 0.001
+_SAME_OBJECT_IOU = 0.6
+_MOST_CANDIDATES = 3000
+_MOST_DETECTIONS = 1000
+_BATCH_PIXELS = 8 * 320**2
+
+
+class Outputs(NamedTuple):
+    """For each image and anchor: x1 y1 x2 y2 in the input, each class's score, and each stage's probability."""
+
+    boxes: Floats
+    scores: Floats
+    stages: Floats | None = None
+
+
+class Network(Protocol):
+    config: ModelConfig
+    parameters: int
+    runtime: str
+
+    def __call__(self, images: Pixels, sensors: Floats) -> Outputs:
+        """RGB images as (batch, height, width, 3), and readings as (batch, sensors) with NaN where missing."""
+
+
+class Detections(NamedTuple):
+    """One photo's boxes in its own pixels, most confident first. A box with no stage has zeros in `stages`."""
+
+    boxes: Floats
+    scores: Floats
+    classes: NDArray[np.intp]
+    stages: Floats
+
+    def take(self, rows: Any) -> "Detections":
+        return Detections(self.boxes[rows], self.scores[rows], self.classes[rows], self.stages[rows])
+
+    def confident(self, confidence: float) -> "Detections":
+        """What a user is shown: one class for each object. mAP also credits the second guesses."""
+        sure = self.take(self.scores >= confidence)
+        return sure.take(_unsuppressed(sure.boxes, sure.scores))
+
+    def to_objects(self, config: ModelConfig) -> list[Object]:
+        objects = []
+        for box, score, class_id, stages in zip(*(column.tolist() for column in self), strict=True):
+            stage = STAGES[int(np.argmax(stages))] if any(stages) else None
+            x1, y1, x2, y2 = (round(value, 2) for value in box)
+            disease = config.disease(config.classes[class_id], stage)
+            objects.append(Object(disease, (x1, y1, x2, y2), stage, "auto", confidence=round(score, 4)))
+        return objects
+
+
+def fitted(size: Size, side: int) -> Size:
+    return max(round(size[0] * side / max(size)), 1), max(round(size[1] * side / max(size)), 1)
+
+
+def letterboxed(pixels: Pixels, size: Size, side: int) -> Pixels:
+    """A photo of this size, decoded at any, in the top left of a grey square."""
+    width, height = fitted(size, side)
+    canvas = np.full((side, side, 3), GREY[0], np.uint8)
+    canvas[:height, :width] = resize(pixels, (width, height))
+    return canvas
+
+
+def sensor_row(config: ModelConfig, readings: Sequence[Reading]) -> list[float]:
+    values = {reading.name: reading.value for reading in readings}
+    return [values.get(sensor.name, np.nan) for sensor in config.sensors]
+
+
+def batch_of(config: ModelConfig, examples: Sequence[Example], each: Callable[..., Any] = map) -> tuple[Pixels, Floats]:
+    images = list(each(lambda e: letterboxed(e.rough_pixels(config.imgsz), e.size, config.imgsz), examples))
+    return np.stack(images), np.array([sensor_row(config, example.sensors) for example in examples], np.float32)
+
+
+def detect(network: Network, examples: Sequence[Example], label: str | None = None) -> Iterator[Detections]:
+    """With a label, it shows its progress."""
+    config, batch = network.config, max(_BATCH_PIXELS // network.config.imgsz**2, 4)
+    with ThreadPoolExecutor(os.cpu_count()) as threads, progress_bar(shown=bool(label)) as progress:
+        task = progress.add_task(label or "", total=len(examples))
+        for start in range(0, len(examples), batch):
+            some = examples[start : start + batch]
+            outputs = network(*batch_of(config, some, threads.map))
+            progress.advance(task, len(some))
+            yield from (decode(config, outputs, index, example.size) for index, example in enumerate(some))
+
+
+def decode(config: ModelConfig, outputs: Outputs, index: int, size: Size) -> Detections:
+    all_scores = outputs.scores[index]
+    anchors, classes = np.nonzero(all_scores > LEAST_CONFIDENCE)
+    order = np.argsort(-all_scores[anchors, classes], kind="stable")[:_MOST_CANDIDATES]
+    anchors, classes = anchors[order], classes[order]
+    scale = np.tile(np.divide(size, fitted(size, config.imgsz)), 2)
+    boxes = np.clip(outputs.boxes[index][anchors] * scale, 0, np.tile(size, 2)).astype(np.float32)
+    stages = (
+        np.ones((len(anchors), len(STAGES)), np.float32) if outputs.stages is None else outputs.stages[index][anchors]
+    )
+    stages = stages * _learned_stages(config, has_head=outputs.stages is not None)[classes]
+    stages /= np.maximum(stages.sum(1, keepdims=True), np.finfo(np.float32).tiny)
+    found = Detections(boxes, all_scores[anchors, classes], classes, stages)
+    found = found.take((boxes[:, 2:] > boxes[:, :2]).all(1))
+    of_class = (np.flatnonzero(found.classes == class_id) for class_id in np.unique(found.classes))
+    kept = [rows[_unsuppressed(found.boxes[rows], found.scores[rows])] for rows in of_class]
+    return found.take(np.sort(np.concatenate([np.empty(0, np.intp), *kept]))[:_MOST_DETECTIONS])
+
+
+def _learned_stages(config: ModelConfig, has_head: bool) -> NDArray[np.bool_]:
+    """Which stages each class may be given. A disease that had none in training gets none."""
+    seen = np.array([config.stage_counts.get(label, [0] * len(STAGES)) for label in config.classes]) > 0
+    return seen if config.stage_classes else np.outer(seen.any(1), seen.any(0)) & has_head
+
+
+def _unsuppressed(boxes: Floats, scores: Floats) -> NDArray[np.intp]:
+    corners_and_sizes = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
+    return np.array(cv2.dnn.NMSBoxes(corners_and_sizes.tolist(), scores.tolist(), 0, _SAME_OBJECT_IOU), np.intp)

@@ -1,0 +1,146 @@
+"""`eval`: models side by side, on photos that none of them has learned from."""
+
+import statistics
+import time
+from collections import defaultdict
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from leafcurate.curation.parts import Example
+from leafcurate.curation.training_data import TrainingData, open_scoring_data
+from leafcurate.detectors import evaluation_report
+from leafcurate.detectors.config import ModelConfig
+from leafcurate.detectors.detections import Network, batch_of, detect
+from leafcurate.detectors.evaluation_report import Evaluated
+from leafcurate.detectors.figures import measure
+from leafcurate.detectors.foreign_predictions import read_predictions
+from leafcurate.detectors.networks import load_network
+from leafcurate.detectors.run_record import WEIGHTS, Seen, check_is_model, data_of, fold_runs, is_onnx, seen_by
+from leafcurate.schemas.errors import CurateError, FileError, UsageError, require_extra
+from leafcurate.schemas.records import Split
+from leafcurate.schemas.summary import Summary
+
+_TIMINGS = 21
+
+
+def evaluate_into(
+    out: Path,
+    models: list[Path],
+    data: Path | None,
+    part: str | None = None,
+    confidence: float | None = None,
+    sensors: bool = True,
+) -> Summary:
+    if part not in (None, "val", "test"):
+        raise UsageError(f"part '{part}' must be val or test")
+    require_extra("onnx", "matplotlib")
+    by_fold: dict[int | None, dict[str, Path]] = defaultdict(dict)
+    for name, model in zip(_names(models), models, strict=True):
+        for member in fold_runs(model) or [model]:
+            if not _is_predictions(member):
+                check_is_model(member)
+            by_fold[_seen(member).fold][name] = member
+    if len({tuple(members) for members in by_fold.values()}) > 1:
+        raise CurateError("these models are of different folds, so no photos are held out from all: score them apart")
+    ours = [model for members in by_fold.values() for model in members.values() if not _is_predictions(model)]
+    if not ours and not data:
+        raise UsageError("a predictions file needs --data: the export that it was made on")
+    data = data_of((ours or models)[0], data)
+    evaluated, notes = [], list[str]()
+    for fold, members in by_fold.items():
+        with open_scoring_data(data, fold) as opened:
+            scored_on, examples = _held_out(data, opened, part, list(map(_seen, members.values())), notes)
+            examples = examples if sensors else [replace(example, sensors=[]) for example in examples]
+            for name, model in members.items():
+                evaluated.append(_evaluate(name, model, data, opened, scored_on, examples, confidence))
+                evaluated[-1].fold = fold if len(by_fold) > 1 else None
+    return evaluation_report.write(out, data, evaluated, list(dict.fromkeys(notes)))
+
+
+def _is_predictions(model: Path) -> bool:
+    return model.suffix.lower() == ".json"
+
+
+def _seen(model: Path) -> Seen:
+    return Seen() if _is_predictions(model) else seen_by(model)
+
+
+def _names(models: list[Path]) -> list[str]:
+    if len({model.resolve() for model in models}) < len(models) or not models:
+        raise UsageError("name each model once, and at least one")
+    short = [model.resolve().name for model in models]
+    return short if len(set(short)) == len(short) else list(map(str, models))
+
+
+def _held_out(
+    data: Path, opened: TrainingData, asked: str | None, seen: list[Seen], notes: list[str]
+) -> tuple[Split, list[Example]]:
+    """The part, less whatever shares a group with a photo that trained a model, or that chose its weights."""
+    has_test = any(example.objects for example in opened.parts["test"])
+    part: Split = "val" if asked == "val" or (asked is None and not has_test) else "test"
+    chose = {image_id for own in seen for image_id in own.val}
+    known = {image_id for own in seen for image_id in own.train} | (chose if part == "test" else set())
+    groups = {context.group for context in opened.contexts.values() if not known.isdisjoint(context.ids)}
+    offered = opened.parts[part]
+    if part == "val" and not offered:  # data with no split of its own
+        offered = [example for example in opened.parts["test"] if not chose.isdisjoint(opened.contexts[example.id].ids)]
+    examples = [example for example in offered if opened.contexts[example.id].group not in groups]
+    if not any(example.objects for example in examples):
+        cause = (
+            f"the models have seen all {len(offered)} photos in its {part} part"
+            if offered and not examples
+            else f"has no boxes in {part}"
+        )
+        raise FileError(data, f"{cause}, so nothing is left to score")
+    if len(examples) < len(offered):
+        notes.append(f"{len(offered) - len(examples):,} photos are left out: a model has seen them, or their subject")
+    if part == "val":
+        notes.append("val chose the weights and the confidence, so these scores are a little high")
+    if then := {own.revision for own in seen if own.revision and opened.revision} - {opened.revision}:
+        notes.append(f"The dataset is at revision {opened.revision}; training read revision {min(filter(None, then))}")
+    return part, examples
+
+
+def _evaluate(
+    name: str,
+    model: Path,
+    data: Path,
+    opened: TrainingData,
+    part: Split,
+    examples: list[Example],
+    confidence: float | None,
+) -> Evaluated:
+    network = None if _is_predictions(model) else load_network(model)
+    if network:
+        config, found = network.config, list(detect(network, examples, f"Scoring {name}"))
+    else:
+        classes, found = read_predictions(model, data, part, examples, opened.contexts)
+        config = ModelConfig(model="", classes=classes)
+    if {item.label for example in examples for item in example.objects}.isdisjoint(config.classes):
+        raise FileError(model, f"knows none of the classes in {data}: its own are {', '.join(config.classes[:5])}")
+    config.confidence = config.confidence if confidence is None else confidence
+    result = Evaluated(name, model, part, config, measure(config, examples, found, opened.contexts))
+    if network:
+        result.parameters, result.runtime, result.ms = (
+            network.parameters,
+            network.runtime,
+            latency(network, examples[0]),
+        )
+        result.megabytes = (model if is_onnx(model) else model / WEIGHTS).stat().st_size / 1e6
+        result.untracked = not seen_by(model).train
+        if not is_onnx(model):
+            from leafcurate.detectors.heat_maps import heat_maps
+
+            result.heat_maps = heat_maps(network, examples, found)
+    return result
+
+
+def latency(network: Network, example: Example) -> float:
+    """Median milliseconds for one image, without decoding the file or suppressing overlaps."""
+    inputs, seconds = batch_of(network.config, [example]), []
+    for _ in range(_TIMINGS):
+        started = time.perf_counter()
+        network(*inputs)
+        seconds.append(time.perf_counter() - started)
+    return 1000 * statistics.median(seconds)

@@ -1,0 +1,146 @@
+"""One model's figures on one set of photos, each with a bootstrap interval."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from leafcurate.curation.parts import Context, Example
+from leafcurate.detectors.config import ModelConfig
+from leafcurate.detectors.confusion import balanced_accuracy, class_confusion, majority_confusion, stage_confusion
+from leafcurate.detectors.detections import Detections
+from leafcurate.detectors.scoring import Array, Matches, drawn_rows, match
+
+RESAMPLES = 500
+NAMES = ("precision", "recall", "f1", "map50", "map50_95")
+
+
+class Estimate(Struct):
+    value: float
+    low: float  # of a 95% interval
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.value:.3f} ({self.low:.3f} to {self.high:.3f})"
+
+
+class Row(Struct):
+    images: int
+    boxes: int
+    figures: dict[str, Estimate]
+
+
+class Stages(Struct):
+    accuracy: Estimate
+    balanced_accuracy: Estimate
+    majority_balanced_accuracy: Estimate | None
+    confusion: list[list[int]]
+
+
+class Figures(Struct, kw_only=True):
+    """All but `automatic` and `sources` are on the headline's photos."""
+
+    boxes: str  # "drawn", or "automatic" where there is no other kind
+    confidence: float
+    headline: Row
+    automatic: Row | None
+    classes: dict[str, Row]
+    sources: dict[str, Row]
+    stages: Stages | None
+    labels: list[str]
+    confusion: list[list[int]]
+
+
+class Measured(NamedTuple):
+    figures: Figures
+    matches: Matches
+    map50s: Array  # on the photos themselves, then on each resample. Models on the same photos share the resamples
+
+
+def estimate(values: Array) -> Estimate:
+    """From the figure itself, followed by its resamples'."""
+    low, high = np.nanpercentile(values, [2.5, 97.5])
+    return Estimate(float(values[0]), float(low), float(high))
+
+
+def resampled(groups: Sequence[str]) -> Array:
+    """How often each image is drawn: once, and then in each resample. Shots of one subject are drawn together."""
+    names, group = np.unique(groups, return_inverse=True)
+    draws = np.random.default_rng(0).multinomial(len(names), np.full(len(names), 1 / len(names)), RESAMPLES)
+    return np.vstack([np.ones(len(groups)), draws[:, group]])
+
+
+class _Subset:
+    def __init__(
+        self, config: ModelConfig, pairs: list[tuple[Example, Detections]], contexts: dict[str, Context]
+    ) -> None:
+        self.examples, self.found = [example for example, _ in pairs], [found for _, found in pairs]
+        self.weights = resampled([contexts[example.id].group for example in self.examples])
+        self.matches = match(config.classes, self.examples, self.found)
+        self.by_class = {n: own.figures(self.weights, config.confidence) for n, own in self.matches.classes.items()}
+        stacked = np.stack(list(self.by_class.values()))
+        self.means = np.nansum(stacked, 0) / _or_nan(np.isfinite(stacked).sum(0))
+        self.means[0, 3:] = self.matches.score.map50, self.matches.score.map50_95
+        labelled = np.array([bool(example.objects) for example in self.examples])
+        right = [len(f.classes) > 0 and config.classes[f.classes[0]] in {o.label for o in e.objects} for e, f in pairs]
+        accuracy = self.weights @ right / _or_nan(self.weights @ labelled)
+        figures = _estimates(self.means) | {"accuracy": estimate(accuracy)}
+        self.row = Row(len(pairs), self.matches.score.boxes, figures)
+
+
+def _or_nan(divisors: Array) -> Array:
+    return np.where(divisors > 0, divisors, np.nan)
+
+
+def _estimates(values: Array) -> dict[str, Estimate]:
+    return {name: estimate(column) for name, column in zip(NAMES, values.T, strict=True)}
+
+
+def measure(
+    config: ModelConfig, examples: list[Example], found: list[Detections], contexts: dict[str, Context]
+) -> Measured:
+    pairs, drawn = list(zip(examples, found, strict=True)), set(drawn_rows(examples))
+    kinds, sources = defaultdict(list), defaultdict(list)
+    for row, pair in enumerate(pairs):
+        kinds[kind := "drawn" if row in drawn else "automatic"].append(pair)
+        sources[f"{contexts[pair[0].id].place.source}, {kind} boxes"].append(pair)
+
+    def subsets(named: dict[str, list[tuple[Example, Detections]]]) -> dict[str, _Subset]:
+        return {n: _Subset(config, own, contexts) for n, own in sorted(named.items()) if any(e.objects for e, _ in own)}
+
+    by_kind = subsets(kinds)
+    head = by_kind.pop(kind := "drawn" if "drawn" in by_kind else "automatic")
+    labels = [*config.classes, *sorted(head.by_class.keys() - set(config.classes))]
+    figures = Figures(
+        boxes=kind,
+        confidence=config.confidence,
+        headline=head.row,
+        automatic=by_kind["automatic"].row if by_kind else None,
+        classes={
+            label: Row(int(np.count_nonzero(own.boxes)), int(own.boxes.sum()), _estimates(head.by_class[label]))
+            for label, own in sorted(head.matches.classes.items())
+        },
+        sources={name: subset.row for name, subset in subsets(sources).items()} if len(sources) > 1 else {},
+        stages=_stages(config, head),
+        labels=labels,
+        confusion=class_confusion(labels, head.examples, [f.confident(config.confidence) for f in head.found]).tolist(),
+    )
+    return Measured(figures, head.matches, head.means[:, NAMES.index("map50")])
+
+
+def _stages(config: ModelConfig, subset: _Subset) -> Stages | None:
+    if not any(f.stages.any() for f in subset.found) or not any(o.stage for e in subset.examples for o in e.objects):
+        return None
+    own = np.tensordot(subset.weights, list(map(stage_confusion, subset.examples, subset.found)), 1)
+    guess = None
+    if not config.stage_classes:  # there, a box's label gives its stage away
+        guessed = np.tensordot(subset.weights, [majority_confusion(e, config.stage_counts) for e in subset.examples], 1)
+        guess = estimate(np.array(list(map(balanced_accuracy, guessed))))
+    return Stages(
+        estimate(own.trace(axis1=1, axis2=2) / _or_nan(own.sum((1, 2)))),
+        estimate(np.array(list(map(balanced_accuracy, own)))),
+        guess,
+        own[0].astype(int).tolist(),
+    )

@@ -1,0 +1,82 @@
+"""A detector as an ONNX file of any batch and image size, and that file in int8."""
+
+import copy
+import logging
+import re
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+import numpy as np
+import onnx
+import torch
+from onnxruntime import quantization
+
+from leafcurate.converters.text import write_whole
+from leafcurate.curation.parts import Example
+from leafcurate.detectors.detections import Floats, Outputs, batch_of
+from leafcurate.detectors.models.base import Detector
+from leafcurate.detectors.onnx_network import OnnxNetwork, feeds
+from leafcurate.detectors.torch_network import Deployed
+
+_OPSET = 18
+_CALIBRATION_PHOTOS = 64
+
+
+def export_onnx(detector: Detector, file: Path) -> None:
+    config, deployed = detector.config, Deployed(copy.deepcopy(detector).fuse(verbose=False)).eval()
+    deployed.detector.head.dynamic = True
+    inputs = {"images": torch.zeros(2, 3, config.imgsz, config.imgsz)}
+    inputs |= {"sensors": torch.zeros(2, len(config.sensors))} if config.sensors else {}
+    with torch.no_grad():
+        outputs = Outputs._fields[: len(deployed(*inputs.values()))]
+    axes = {name: {0: "batch", 1: "anchors"} for name in outputs} | {name: {0: "batch"} for name in inputs}
+    axes["images"] |= {2: "height", 3: "width"}
+    with TemporaryDirectory(dir=file.parent) as folder, warnings.catch_warnings(action="ignore"):
+        # Tracing takes seconds, where the newer exporter takes a minute.
+        torch.onnx.export(
+            deployed, tuple(inputs.values()), f"{folder}/model.onnx", input_names=list(inputs), output_names=[*outputs],
+            dynamic_axes=axes, opset_version=_OPSET, dynamo=False,
+        )  # fmt: skip
+        model = onnx.load(f"{folder}/model.onnx")
+    parameters = sum(parameter.numel() for parameter in detector.parameters())
+    onnx.helper.set_model_props(model, {"config": msgspec.json.encode(config).decode(), "parameters": str(parameters)})
+    write_whole(file, model.SerializeToString())
+
+
+class _Calibration(quantization.CalibrationDataReader):
+    def __init__(self, file: Path, train: Sequence[Example]) -> None:
+        config = OnnxNetwork(file).config
+        chosen = np.random.default_rng(0).permutation(len(train))[:_CALIBRATION_PHOTOS]
+        self.batches = (feeds(config, *batch_of(config, [train[row]])) for row in chosen)
+
+    def get_next(self) -> dict[str, Floats] | None:
+        return next(self.batches, None)
+
+
+def quantise(file: Path, target: Path, train: Sequence[Example]) -> None:
+    """Convolutions in int8, with ranges from training photos.
+
+    Depthwise ones hold few weights and lose the most to rounding, and the head's last ones set the boxes and scores:
+    both stay in floats.
+    """
+    graph = onnx.load(file).graph
+    dense = [n for n in graph.node if n.op_type == "Conv" and all(a.i == 1 for a in n.attribute if a.name == "group")]
+    chosen = [node.name for node in dense[1:] if not _ends_head(node.name)]
+    logging.disable(logging.WARNING)  # it advises, through the root logger, a step that fails on dynamic sizes
+    try:
+        with TemporaryDirectory(dir=target.parent) as folder:
+            quantization.quantize_static(
+                file, f"{folder}/model.onnx", _Calibration(file, train), per_channel=True, nodes_to_quantize=chosen,
+                op_types_to_quantize=["Conv"], activation_type=quantization.QuantType.QUInt8,
+                reduce_range=True,  # or processors without VNNI overflow
+            )  # fmt: skip
+            Path(folder, "model.onnx").replace(target)
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def _ends_head(name: str) -> bool:
+    return bool(re.search(r"/(cv2|cv3|stages)\.\d\.2/Conv|/dfl/", name))

@@ -1,0 +1,154 @@
+"""`predict`: photos in; boxes with disease and stage out, as drawn images and JSON or as LabelMe files."""
+
+import os
+import shutil
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, count
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+
+from leafcurate.augment.sheet import draw_objects
+from leafcurate.converters import labelme
+from leafcurate.converters.images import Photo, encode_jpeg
+from leafcurate.converters.sensor_table import read_sensor_table
+from leafcurate.converters.source import Source
+from leafcurate.converters.text import write_json
+from leafcurate.curation import sensors
+from leafcurate.curation.parts import Example
+from leafcurate.curation.pool import map_shards
+from leafcurate.curation.store import Contents
+from leafcurate.detectors.config import ModelConfig
+from leafcurate.detectors.detections import Network, detect
+from leafcurate.schemas.errors import FileError, UsageError
+from leafcurate.schemas.records import STAGES, Image, Origin
+from leafcurate.schemas.settings import Settings
+from leafcurate.schemas.summary import Cell, Summary
+
+FORMATS = ("json", "labelme")
+RESULTS = "predictions.json"
+_DRAWN_SIDE = 1600
+
+
+def find_photos(locations: Sequence[Path]) -> dict[str, Path]:
+    """Each photo by the name that it gets in the output, without its suffix. No two share one."""
+    photos: dict[str, Path] = {}
+    taken = set()
+    for location in locations:
+        if not location.exists():
+            raise FileError(location, "no such photo or folder")
+        source = Source(location.resolve(), location.name) if location.is_dir() else None
+        if source and not source.images:
+            raise FileError(location, "holds no photo")
+        prefix = f"{location.resolve().name}/" * (len(locations) > 1)
+        for name, path in (
+            {prefix + n: location / n for n in source.images}.items() if source else [(location.name, location)]
+        ):
+            stem = os.path.splitext(name)[0]  # noqa: PTH122
+            free = next(n for n in chain([stem], (f"{stem}-{k}" for k in count(2))) if n.casefold() not in taken)
+            taken.add(free.casefold())
+            photos[free] = path
+    if not photos:
+        raise UsageError("name at least one photo or folder")
+    return photos
+
+
+def check_photos(paths: Sequence[Path]) -> list[Image]:
+    images = []
+    for path in paths:
+        try:
+            photo = Photo.open(path)
+            photo.check()
+            width, height = photo.size
+            plain = photo.plain and photo.suffix == path.suffix
+            images.append(
+                Image(id="", file=str(path), width=width, height=height, plain=plain, captured=photo.captured)
+            )
+        except FileError as error:
+            images.append(Image(id="", status="unreadable", reason=error.cause))
+    return images
+
+
+def predict_into(out: Path, network: Network, photos: dict[str, Path], format_name: str, table: Path | None) -> Summary:
+    config, paths = network.config, [path.resolve() for path in photos.values()]
+    images = dict(zip(photos, map_shards(check_photos, paths, "Reading photos"), strict=True))
+    faults = [FileError(photos[name], image.reason or "") for name, image in images.items() if not image.readable]
+    if len(faults) == len(images):
+        raise faults[0]
+    origins = [Origin(source="", path=path.as_posix(), image=name) for name, path in zip(photos, paths, strict=True)]
+    notes = _join_sensors(config, images, origins, table) if table else []
+    examples = [
+        Example(o.image, i.file, i.size, i.plain, [], o.sensors) for o in origins if (i := images[o.image]).file
+    ]
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        writes = []
+        for example, found in zip(examples, detect(network, examples, "Predicting"), strict=True):
+            example.objects = found.confident(config.confidence).to_objects(config)
+            (out / example.id).parent.mkdir(parents=True, exist_ok=True)
+            writes.append(threads.submit(_write_labelme if format_name == "labelme" else _write_drawn, out, example))
+        for write in writes:
+            write.result()
+    if format_name == "json":
+        results = [_described(photos[example.id], example) for example in examples]
+        write_json(out / RESULTS, results + [{"path": f.file, "error": f.cause} for f in faults], indent=2)
+    return _summarise(out, config, examples, [*notes, *(f"Not read: {fault}" for fault in faults)], format_name)
+
+
+def _join_sensors(config: ModelConfig, images: dict[str, Image], origins: list[Origin], file: Path) -> list[str]:
+    table, wanted = read_sensor_table(file), [sensor.name for sensor in config.sensors]
+    if not wanted:
+        raise FileError(file, "cannot be used: the model was trained without sensor readings")
+    missing = sorted(set(wanted) - {reading.name for row in table.rows for reading in row.readings})
+    if len(missing) == len(wanted):
+        raise FileError(file, f"has none of the model's readings: {', '.join(wanted)}")
+    joined = sensors.join(Contents(images, origins, [], [], [], Settings(), 0), table, [""])
+    return [joined] + [f"{file.name} has no {', '.join(missing)}: taken as missing"] * bool(missing)
+
+
+def _described(path: Path, example: Example) -> dict[str, object]:
+    objects = [
+        {name: getattr(item, name) for name in ("label", "stage", "confidence", "box")} for item in example.objects
+    ]
+    return {"path": str(path), "width": example.size[0], "height": example.size[1], "objects": objects}
+
+
+def _write_drawn(out: Path, example: Example) -> None:
+    picture = PIL.Image.fromarray(example.pixels(_DRAWN_SIDE))
+    draw_objects(picture, example.objects, picture.width / example.size[0], with_confidence=True)
+    (out / f"{example.id}.jpg").write_bytes(encode_jpeg(np.asarray(picture)))
+
+
+def _write_labelme(out: Path, example: Example) -> None:
+    suffix = Path(example.file).suffix
+    if suffix.lower() in (".jpg", ".jpeg", ".png"):
+        photo = shutil.copyfile(example.file, out / f"{example.id}{suffix}")  # with its capture time
+    else:
+        (photo := out / f"{example.id}.jpg").write_bytes(encode_jpeg(example.pixels(None)))
+    if example.objects:  # a file without shapes would say that someone had looked and found nothing
+        document = labelme.document(photo.name, example.size, example.objects)
+        for shape, item in zip(document["shapes"], example.objects, strict=True):
+            shape["description"] = f"model-labelled, confidence {item.confidence:.2f}"
+        write_json(out / f"{example.id}.json", document, indent=2)
+
+
+def _summarise(out: Path, config: ModelConfig, examples: list[Example], notes: list[str], format_name: str) -> Summary:
+    counts = Counter((item.label, item.stage) for example in examples for item in example.objects)
+    stages = [stage for stage in STAGES if any(stage == own for _, own in counts)]
+    table: dict[str, dict[str, Cell]] = {
+        label: {
+            "boxes": sum(n for (own, _), n in counts.items() if own == label),
+            **{s: counts[label, s] for s in stages},
+        }
+        for label in sorted({label for label, _ in counts})
+    }
+    empty = sum(not example.objects for example in examples)
+    notes = [f"At confidence {config.confidence:.2f}; nothing found in {empty:,} photos", *notes]
+    if format_name == "labelme":
+        notes.append("These boxes are model-labelled: check every photo in labelme before you merge them")
+    next_command = ["labelme", str(out)] if format_name == "labelme" else []
+    return Summary(
+        title=f"Predicted {len(examples):,} photos into {out}", table=table, notes=notes, next_command=next_command
+    )

@@ -1,0 +1,116 @@
+"""How a run trains: the defaults for the hardware and the data, or a paper's settings."""
+
+import math
+from typing import Any, Literal
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from leafcurate.augment.geometry import Flip, Zoom
+from leafcurate.augment.recipe import Recipe, load_recipe
+from leafcurate.augment.tone import Brightness
+from leafcurate.curation.parts import Example
+from leafcurate.curation.training_data import TrainingData
+from leafcurate.detectors.config import SCRATCH, TIMM, TrainOptions
+
+_CPU_MINUTES = 30
+_CPU_SIZES = (256, 320, 416)
+_LEARNABLE_SIDE = 24  # pixels: three cells of the finest map
+_WARM_UP = 0.05  # of the run
+_PLATEAU_EPOCHS = 3
+
+
+class Schedule(Struct, kw_only=True):
+    epochs: int = 100
+    minutes: float | None = None
+    batch: int = 16
+    seed: int = 0
+    device: str = "cpu"
+    optimizer: Literal["AdamW", "Adam", "SGD"] = "AdamW"
+    rate: float = 2e-3
+    weight_decay: float = 0.05
+    warm_up_epochs: int | None = None
+    decay: Literal["cosine", "linear", "plateau"] = "cosine"
+    class_gain: float = 1.5  # diseases are harder to tell apart than to box
+    softmax_gain: float = 1.0
+    backbone_rate: float = 0.4  # times `rate`, for a pretrained timm backbone
+    frozen_stride: int = 0  # such a backbone does not learn up to its map of this stride
+
+    def rate_at(self, progress: float, epochs_done: float, fitnesses: list[float]) -> float:
+        """`progress` is the share of the run that is over. On a CPU the whole run may be two epochs."""
+        warmed = progress / _WARM_UP
+        if self.warm_up_epochs is not None:
+            warmed = max(warmed, epochs_done / self.warm_up_epochs) if self.warm_up_epochs else 1
+        if self.decay == "plateau":
+            decayed = 0.9 ** _plateaus(fitnesses)
+        elif self.decay == "linear":
+            decayed = 1 - 0.99 * progress
+        else:
+            decayed = 0.02 + 0.98 * (1 + math.cos(math.pi * progress)) / 2
+        return self.rate * min(warmed, decayed)
+
+
+def _plateaus(fitnesses: list[float]) -> int:
+    best, stalled, count = -math.inf, 0, 0
+    for fitness in fitnesses:
+        best, stalled = max(best, fitness), 0 if fitness > best else stalled + 1
+        count += stalled > 0 and stalled % _PLATEAU_EPOCHS == 0
+    return count
+
+
+_ULTRALYTICS: dict[str, Any] = {
+    "class_gain": 0.5,
+    "softmax_gain": 0,
+    "backbone_rate": 1.0,
+}  # where the papers are silent
+_PAPERS = {
+    "tomato": Schedule(
+        epochs=300, optimizer="SGD", rate=0.01, weight_decay=5e-4, warm_up_epochs=3, decay="linear", **_ULTRALYTICS
+    ),
+    "apricot": Schedule(
+        batch=32, optimizer="Adam", rate=1e-3, weight_decay=0, warm_up_epochs=0, decay="plateau", **_ULTRALYTICS
+    ),
+}
+# For data with no recipe. Each image is drawn once an epoch, in its original's place.
+LIGHT = Recipe(name="light", growth=2, steps=[Flip(p=0.5), Zoom(p=0.7), Brightness(p=0.7)])
+
+
+def _paper(options: TrainOptions) -> str | None:
+    return ("apricot" if options.model == "aslvn" else "tomato") if options.preset == "paper" else options.preset
+
+
+def choose_schedule(options: TrainOptions, device: str, draws: int, start: str) -> Schedule:
+    if paper := _paper(options):
+        usual = _PAPERS[paper]
+    else:
+        usual = Schedule(batch=min(16 * (device.count(",") + 1), max(draws // 4, 2)))
+        if device == "cpu":
+            # The first layers cost the most and have the least to learn.
+            usual = replace(usual, minutes=None if options.epochs else _CPU_MINUTES, frozen_stride=8)
+        if options.model.startswith("rtdetr"):
+            usual = replace(usual, rate=1e-4)  # as in its own paper: a transformer diverges at more
+        elif start == SCRATCH:
+            usual = replace(usual, backbone_rate=1.0, frozen_stride=0)
+        elif not start.startswith(TIMM):
+            usual = replace(usual, rate=5e-4 if options.model != "bsmamba" else 1e-3)  # most of it is trained already
+    stated = {name: getattr(options, name) or getattr(usual, name) for name in ("epochs", "minutes", "batch")}
+    return replace(usual, seed=options.seed, device=device, **stated)
+
+
+def choose_imgsz(options: TrainOptions, device: str, train: list[Example]) -> int:
+    """On a CPU, more epochs beat more pixels: the least size at which three boxes in four can be learned."""
+    if options.imgsz or options.preset or device != "cpu":
+        return options.imgsz or 640
+    sides = [math.sqrt((o.box[2] - o.box[0]) * (o.box[3] - o.box[1])) / max(e.size) for e in train for o in e.objects]
+    small = float(np.quantile(sides, 0.25))
+    return next((size for size in _CPU_SIZES if size * small >= _LEARNABLE_SIDE), _CPU_SIZES[-1])
+
+
+def choose_recipe(options: TrainOptions, data: TrainingData) -> tuple[Recipe | None, bool]:
+    """The recipe, and whether the originals are drawn beside its copies."""
+    if not options.augment or data.augmented or data.fit_check:
+        return None, True
+    paper = _paper(options)
+    recipe = load_recipe(paper) if paper else data.recipe or LIGHT
+    return replace(recipe, seed=recipe.seed + options.seed), recipe is not LIGHT
