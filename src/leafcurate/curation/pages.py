@@ -54,6 +54,6 @@ def write_page(path: Path, template: str, **content: Any) -> None:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
-    pages.filters["number"] = lambda v: f"{v:,}" if isinstance(v, int) else f"{v:.3f}" if isinstance(v, float) else v
+    pages.filters["number"] = lambda value: f"{value:,}" if isinstance(value, int) else value
     path.parent.mkdir(parents=True, exist_ok=True)
     write_whole(path, pages.get_template(template).render(content).encode())

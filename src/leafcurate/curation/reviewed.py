@@ -28,6 +28,18 @@ def put_in_force(contents: Contents, image: Image, review: Review, origin: Origi
     image.annotation, image.objects = "boxed" if objects else "empty", objects
 
 
+def compare_copies(contents: Contents, image: Image, copies: list[Image], origins: dict[str, list[Origin]]) -> None:
+    """A review overrules what the sources say of a photo's copies, but not another review."""
+    own = {item.label for item in image.objects}
+    for copy in copies:
+        if not {item.label for item in copy.objects} <= own:
+            image.annotation, origin = "conflict", origins[copy.id][0]
+            cause = f"has other classes than its copy {origins[image.id][0].place}, and both are reviewed"
+            contents.findings.append(
+                Finding("label_conflict", origin.source, origin.path, cause, "held back for review")
+            )
+
+
 def exclude(contents: Contents) -> None:
     """After grouping, so that an excluded photo takes its copies along and still links the shots that it matched."""
     excluded = {review.image for review in contents.reviews if review.decision == "exclude"}

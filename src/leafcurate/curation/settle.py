@@ -41,6 +41,9 @@ def settle(contents: Contents) -> list[str]:
     for image in contents.images.values():
         if image.status == "kept" and image.id not in edited and (image.id in copies or len(origins[image.id]) > 1):
             _reconcile(contents, image, origins, [c for c in copies.get(image.id, []) if c[0].id not in excluded])
+    for image_id in edited & copies.keys():
+        others = [copy for copy, _ in copies[image_id] if copy.id in edited - excluded]
+        reviewed.compare_copies(contents, contents.images[image_id], others, origins)
     notes = regroup(contents, origins)
     reviewed.exclude(contents)
     return notes

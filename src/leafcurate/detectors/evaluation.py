@@ -2,7 +2,6 @@
 
 import statistics
 import time
-from collections import defaultdict
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -35,14 +34,7 @@ def evaluate_into(
     if part not in (None, "val", "test"):
         raise UsageError(f"part '{part}' must be val or test")
     require_extra("onnx", "matplotlib")
-    by_fold: dict[int | None, dict[str, Path]] = defaultdict(dict)
-    for name, model in zip(_names(models), models, strict=True):
-        for member in fold_runs(model) or [model]:
-            if not _is_predictions(member):
-                check_is_model(member)
-            by_fold[_seen(member).fold][name] = member
-    if len({tuple(members) for members in by_fold.values()}) > 1:
-        raise CurateError("these models are of different folds, so no photos are held out from all: score them apart")
+    by_fold = _by_fold(models)
     ours = [model for members in by_fold.values() for model in members.values() if not _is_predictions(model)]
     if not ours and not data:
         raise UsageError("a predictions file needs --data: the export that it was made on")
@@ -56,6 +48,20 @@ def evaluate_into(
                 evaluated.append(_evaluate(name, model, data, opened, scored_on, examples, confidence))
                 evaluated[-1].fold = fold if len(by_fold) > 1 else None
     return evaluation_report.write(out, data, evaluated, list(dict.fromkeys(notes)))
+
+
+def _by_fold(models: list[Path]) -> dict[int | None, dict[str, Path]]:
+    """The models to score on each fold, by name. One that belongs to no fold is scored on each."""
+    members = {name: fold_runs(model) or [model] for name, model in zip(_names(models), models, strict=True)}
+    for member in (member for own in members.values() for member in own if not _is_predictions(member)):
+        check_is_model(member)
+    folds = {name: {_seen(member).fold: member for member in own} for name, own in members.items()}
+    stated = {tuple(own) for own in folds.values()} - {(None,)}
+    if len(stated) > 1:
+        raise CurateError("these models are of different folds, so no photos are held out from all: score them apart")
+    return {
+        fold: {name: own.get(fold) or own[None] for name, own in folds.items()} for fold in next(iter(stated), [None])
+    }
 
 
 def _is_predictions(model: Path) -> bool:

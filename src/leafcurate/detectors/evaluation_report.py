@@ -136,7 +136,7 @@ def _as_json(result: Evaluated) -> dict[str, Any]:
 def _tables(figures: Figures) -> list[Table]:
     def table(title: str, rows: dict[str, Row]) -> Table:
         names = list(next(iter(rows.values())).figures)
-        body = [[key, row.images, row.boxes, *(str(row.figures[name]) for name in names)] for key, row in rows.items()]
+        body = [[key, row.images, row.boxes, *(row.figures[name] for name in names)] for key, row in rows.items()]
         return [title, "photos", "boxes", *(_TITLES[name] for name in names)], body
 
     kinds = {f"All {figures.boxes} boxes": figures.headline}
@@ -144,7 +144,7 @@ def _tables(figures: Figures) -> list[Table]:
     tables = [table("Source", kinds | figures.sources), table(f"Class, {figures.boxes} boxes", figures.classes)]
     if stages := figures.stages:
         accuracies = [
-            str(own or _NONE) for own in (stages.accuracy, stages.balanced_accuracy, stages.majority_balanced_accuracy)
+            own or _NONE for own in (stages.accuracy, stages.balanced_accuracy, stages.majority_balanced_accuracy)
         ]
         tables.append((["", "accuracy", "balanced", "balanced, by the commonest stage"], [["Stages", *accuracies]]))
         confusion = [[stage, *row] for stage, row in zip(STAGES, stages.confusion, strict=True)]

@@ -81,7 +81,7 @@ def prune(model: Detector, share: float) -> None:
 
 
 def _importance(parts: list[_Slice]) -> Tensor:
-    """How much each channel varies, by the scales that the L1 penalty shrinks, times how much the next layers use it."""
+    """How much each channel varies, by the scales that the L1 penalty shrinks, times how much it is used."""
     norms = defaultdict(list)
     for part in parts:
         norm = part.weight.abs().movedim(part.axis, 0).reshape(part.weight.shape[part.axis], -1).sum(1)

@@ -20,7 +20,7 @@ def wrong_labels(store: Store, contents: Contents) -> Queue:
     require_training()
     from leafcurate.detectors.embeddings import embed_boxes
 
-    images = [image for _, image in sorted(contents.images.items()) if image.status == "kept" and image.objects]
+    images = [image for _, image in sorted(contents.images.items()) if image.trainable and image.objects]
     return suspects(images, embed_boxes(store, images))
 
 

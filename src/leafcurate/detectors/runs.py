@@ -2,6 +2,7 @@
 
 import shutil
 import statistics
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -97,6 +98,10 @@ def _claimed(run: Path) -> Iterator[None]:
     try:
         with lock:
             yield
+    except KeyboardInterrupt:
+        if (work / JOB).exists():
+            print(f"Stopped. The same command with --resume goes on with {run}", file=sys.stderr)
+        raise
     finally:
         if (run / METRICS).exists() or not (work / JOB).exists():
             shutil.rmtree(work, ignore_errors=True)

@@ -18,7 +18,7 @@ READINGS = "readings.csv"
 # Daily rates between healthy, early, middle and late. They are not the built-in guesses.
 RATES = np.array([[-1 / 25, 1 / 25, 0, 0], [0, -1 / 16, 1 / 16, 0], [0, 0, -1 / 14, 1 / 14], [0, 0, 0, 0]])
 _FIRST_DAY = date(2025, 5, 1)
-_DAYS_APART = 5
+DAYS_APART = 5
 _SIZE = (128, 128)
 _LESIONS = (0, 3, 7, 13)  # on average: one leaf says only roughly how its tree is
 _NDVI = (0.8, 0.7, 0.6, 0.5)
@@ -37,8 +37,8 @@ def write_orchard(root: Path, trees: int = 20, visits: int = 10, seed: int = 0) 
     root.mkdir(parents=True)
     rng, rows = np.random.default_rng(seed), []
     for tree in range(1, trees + 1):
-        for visit, state in enumerate(states_on(rng, visits * _DAYS_APART)[::_DAYS_APART]):
-            day = _FIRST_DAY + timedelta(visit * _DAYS_APART)
+        for visit, state in enumerate(states_on(rng, visits * DAYS_APART)[::DAYS_APART]):
+            day = _FIRST_DAY + timedelta(visit * DAYS_APART)
             lesions = BROWN_PATCHES._replace(number=max(rng.poisson(_LESIONS[state]), state > 0), radius=0.07)
             pixels, [box] = draw_scene(rng, [lesions], _SIZE, field=True)
             leaf = Object("apricot/brown_rot", box, STAGES[state - 1]) if state else Object("apricot/healthy", box)

@@ -82,6 +82,7 @@ def _in_labelme(desk: Desk, contents: Contents, view: str, finders: dict[str, Fi
     program = labelme_editor.find_program()
     everything = Queue({image.id: "" for image in shown_images(contents)})
     queue = everything if view == ALL else (QUICK | finders)[view](desk.store, contents)
+    queue = queue if view == "wrong" else Queue(queue.reasons)  # only those boxes are suggestions
     if not queue.reasons:
         return Summary(title=f"{desk.store.root} has no image in the view {view}")
     desk.begin(session := labelme_editor.lay_out(desk, contents, queue))

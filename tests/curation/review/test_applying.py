@@ -110,6 +110,18 @@ def test_a_conflict_is_settled_by_confirming_one_copy_or_excluding_the_other(tmp
     assert (image.annotation, image.objects[0].label, kinds(dataset)) == ("boxed", kept, [])
 
 
+def test_two_reviews_that_disagree_stay_a_conflict(tmp_path):
+    dataset = with_copy(tmp_path, MOLD)
+    Editor(dataset).edit("p0.jpg", None, "confirm").edit("copy.jpg", None, "confirm").close()
+    assert kinds(dataset) == ["label_conflict"]
+
+
+def test_a_photo_with_a_class_and_no_box_is_not_confirmed_as_background(tmp_path):
+    dataset = merged(tmp_path, {"Tomato___Late_blight/a.png": encoded(picture().point(lambda _: 128), "PNG")})
+    notes = Editor(dataset).edit("Tomato___Late_blight/a.png", None, "confirm").close().notes
+    assert ("not confirmed" in notes[0], dataset.images()[0].annotation) == (True, "unlabelled")
+
+
 def test_a_restored_duplicate_stays_in_its_originals_part(tmp_path):
     dataset = with_copy(tmp_path, BLIGHT)
     Editor(dataset).edit("copy.jpg", [Object(MOLD, BOX)], "keep").close()

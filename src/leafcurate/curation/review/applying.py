@@ -65,7 +65,9 @@ class _Review:
         name = str(self.origins[opened.id][0].place) if image else opened.id
         edited = self._checked(name, opened, last)
         objects, counts, clash = merged(first.objects, edited, (image or opened).objects)
-        if "confirm" in last.decisions:
+        if "confirm" in last.decisions and not objects and not counts and self._has_class(opened):
+            self.notes.append(f"{name} is not confirmed as empty, as its folder gives it a class: box it or exclude it")
+        elif "confirm" in last.decisions:
             objects, counts["images confirmed"] = [replace(item, provenance="review") for item in objects], 1
         decided = _decision(last) != _decision(first)
         if not counts and not decided:
@@ -86,6 +88,9 @@ class _Review:
         self.counts += counts
         self.told.append(f"{name}: " + ", ".join(f"{what} ({count})" for what, count in counts.items()))
 
+    def _has_class(self, image: Image) -> bool:
+        return any(origin.image_label for origin in self.origins.get(image.id, []))
+
     def _checked(self, name: str, image: Image, sheet: Sheet) -> list[Object]:
         """The editor's boxes inside the image, under the dataset's labels, with the suggestions that were accepted."""
         labels = {item.label for item in image.objects}
@@ -100,6 +105,8 @@ class _Review:
             if label not in labels:
                 label, stage, _ = self.resolve(label, min(crops) if len(crops) == 1 else None)
             objects.append(replace(item, box=box, label=label, stage=item.stage or stage))
+        if not image.fully_labelled:
+            return objects  # any edit releases a held-back image, and suggestions are accepted by the hundred
         for index, old in pair_up(image.objects, objects).items() if "accept_stage" in sheet.decisions else ():
             objects[index].stage = objects[index].stage or image.objects[old].suggested_stage
         for index, old in pair_up(sheet.suggestions, objects).items() if "accept_label" in sheet.decisions else ():

@@ -17,9 +17,13 @@ def _same_points(first: Any, second: Any) -> bool:
     return len(first) == len(second) and all(abs(a - b) <= _SAME_PIXELS for a, b in zip(first, second, strict=True))
 
 
+def _same_object(first: Object, second: Object) -> bool:
+    return (first.label, first.stage) == (second.label, second.stage) and _same_points(first.box, second.box)
+
+
 def pair_up(before: list[Object], after: list[Object]) -> dict[int, int]:
     """Which earlier object each later one is: the closest boxes first, and of equal ones, the one with its label."""
-    if before == after:
+    if len(before) == len(after) and all(map(_same_object, before, after)):
         return {index: index for index in range(len(after))}
     overlaps = [
         (round(overlap, 3), old.label == new.label, old.stage == new.stage, -i, -j)

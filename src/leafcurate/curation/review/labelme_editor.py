@@ -49,8 +49,10 @@ def lay_out(desk: Desk, contents: Contents, queue: Queue) -> Session:
     ):
         document = labelme.document(photo.path, photo.size, photo.objects)
         document["flags"] = {decision: decision in sheets[photo.id].decisions for decision in DECISIONS}
+        if reason := queue.reasons[photo.id]:
+            document["flags"][f"({reason})"] = False  # the flags are the one place where labelme shows a photo's text
         file = Path(photo.path).with_suffix(".json").name
-        write_json(desk.labelme / file, document | {"reason": queue.reasons[photo.id]}, indent=2)
+        write_json(desk.labelme / file, document, indent=2)
         files[file] = photo.id
     write_json(desk.labelme / _SUGGESTIONS, queue.boxes)
     return Session(editor=NAME, revision=contents.revision, files=files)

@@ -96,7 +96,7 @@ def _stages(_: Store, contents: Contents) -> Queue:
         (item.lesion_share or 0, image, f"{item.suggested_stage}? {item.lesion_share or 0:.0%} of the leaf is lesion")
         for image in _kept(contents)
         for item in image.objects
-        if item.suggested_stage and not item.stage
+        if item.suggested_stage and not item.stage and image.trainable
     )
 
 
