@@ -73,7 +73,7 @@ def adaptive_against_even(config: ModelConfig) -> None:
     visits, delay = season(config, read_prior().days_to_next_visit)
     even_visits, even_delay = season(config, lambda *_: (SEASON - 0.51) / np.ceil(visits))
     print(
-        f"a change is found after {delay:.1f} days with {visits:.1f} adaptive visits, {even_delay:.1f} with {even_visits:.1f} even"
+        f"days late: {delay:.1f} with {visits:.1f} adaptive visits, {even_delay:.1f} with {even_visits:.1f} even ones"
     )
 
 

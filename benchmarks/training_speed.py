@@ -5,8 +5,8 @@ Usage: python benchmarks/training_speed.py
 
 import json
 import shutil
-import statistics
 import sys
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,9 +20,12 @@ from leafcurate.detectors import CACHE
 from leafcurate.detectors.config import ModelConfig
 from leafcurate.detectors.evaluation import latency
 from leafcurate.detectors.models.build import build
+from leafcurate.detectors.onnx_export import export_onnx
+from leafcurate.detectors.onnx_network import OnnxNetwork
 from leafcurate.detectors.torch_network import TorchNetwork
 
 SIDE = 320
+MODELS = ("yolov8s", "bsmamba", "aslvn")
 
 
 def training(dataset: Dataset, scratch: Path) -> None:
@@ -46,23 +49,25 @@ def training(dataset: Dataset, scratch: Path) -> None:
         "--no-pretrained",
     )
     ours = json.loads((scratch / "run/metrics.json").read_text())["seconds"]
-    print(
-        f"{images} images at {SIDE} px: ours {images / ours:.1f} a second, stock {images / stock:.1f} ({stock / ours:.2f}x)"
-    )
+    print(f"images a second at {SIDE} px: ours {images / ours:.1f}, stock {images / stock:.1f} ({stock / ours:.2f}x)")
 
 
-def latencies(dataset: Dataset) -> None:
+def latencies(dataset: Dataset, scratch: Path) -> None:
     with open_training_data(dataset.path, None, None) as data:
-        for side in (SIDE, 640):
-            configs = [
-                ModelConfig(model=name, classes=data.classes, imgsz=side) for name in ("yolov8s", "bsmamba", "aslvn")
-            ]
-            networks = [TorchNetwork.fastest(build(config)) for config in configs]
-            rounds = [[latency(network, data.parts["val"][0]) for network in networks] for _ in range(2)]
-            medians = list(map(statistics.median, zip(*rounds, strict=True)))
+        models = {name: build(ModelConfig(model=name, classes=data.classes, imgsz=SIDE)) for name in MODELS}
+        for name, model in models.items():
+            export_onnx(model.eval(), scratch / f"{name}.onnx")
+        runtimes = (
+            [OnnxNetwork(scratch / f"{name}.onnx") for name in MODELS],
+            [*map(TorchNetwork.fastest, models.values())],
+        )
+        for networks, side in product(runtimes, (SIDE, 640)):
+            for network in networks:
+                network.config.imgsz = side
+            ms = [latency(network, data.parts["val"][0]) for network in networks]
             print(
-                f"{side} px:",
-                *(f"{c.model} {ms:.0f} ms ({ms / medians[0]:.2f}x)" for c, ms in zip(configs, medians, strict=True)),
+                f"{networks[0].runtime}, {side} px:",
+                *(f"{n} {t:.0f} ms ({t / ms[0]:.2f}x)" for n, t in zip(MODELS, ms, strict=True)),
             )
 
 
@@ -71,4 +76,4 @@ if __name__ == "__main__":
         (leaves := Dataset(Path(folder, "leaves"))).merge(inputs.CORPUS / "field-labelme")
         leaves.split("5:1:4")
         training(leaves, Path(folder))
-        latencies(leaves)
+        latencies(leaves, Path(folder))

@@ -22,6 +22,10 @@ def choose_device(asked: str | None = None) -> str:
 
 def use_whole_processor() -> None:
     torch.set_num_threads(loky.cpu_count())  # Ultralytics leaves one core idle
+    keep_freed_memory()
+
+
+def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         # It returns each large tensor's memory to the system, and faulting it in again takes a fifth of a step.
         libc = ctypes.CDLL("libc.so.6")

@@ -10,14 +10,16 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 from leafcurate.curation.groups import Components
+from leafcurate.detectors.models.backbone import Backbone
 from leafcurate.detectors.models.base import Detector
 from leafcurate.detectors.run_folder import narrow
 
 _MULTIPLE = 16  # of channels, which processors work on together
 _LEAST = 32
 _CHANNEL_BY_CHANNEL = {
-    "add", "add_", "mul", "mul_", "sub", "div", "square", "silu", "relu", "gelu", "sigmoid", "hardswish", "hardsigmoid",
-    "interpolate", "avg_pool2d", "max_pool2d", "adaptive_avg_pool2d", "mean", "sum", "to", "contiguous",
+    "add", "add_", "addcmul", "sigmoid_", "mul", "mul_", "sub", "div", "square", "silu", "relu", "gelu", "sigmoid",
+    "hardswish", "hardsigmoid", "interpolate", "avg_pool2d", "max_pool2d", "adaptive_avg_pool2d", "mean", "sum", "to",
+    "contiguous",
 }  # fmt: skip
 
 
@@ -43,6 +45,7 @@ class _Trace(TorchFunctionMode):
         result, name = function(*args, **(kwargs or {})), function.__name__
         inputs = [x for x in tree_leaves((args, kwargs)) if isinstance(x, Tensor)]
         own = [self.channels_of.get(x, self.fixed) for x in inputs]
+        wide = [x for x in inputs if x.ndim > 2 and x.shape[-3] > 1]  # a single number or map serves any channels
         if name == "conv2d" and args[6] == 1:
             self.channels_of[result] = made = len(self.slices) + 1
             self.slices += [_Slice(own[0], args[1], 1, "use"), _Slice(made, args[1], 0, "filter")]
@@ -50,12 +53,11 @@ class _Trace(TorchFunctionMode):
         elif name == "batch_norm" or (name == "conv2d" and args[6] == args[0].shape[1] == result.shape[1]):
             self.channels_of[result] = own[0]
             self.slices += [_Slice(own[0], x, 0, "scale" * (x is (kwargs or {}).get("weight"))) for x in inputs[1:]]
-        elif name in _CHANNEL_BY_CHANNEL and result.ndim == 4 and result.shape[1] in inputs[0].shape[1:2]:
-            self.channels_of[result] = own[0]
-            for x, channels in zip(inputs, own, strict=True):
-                if x.ndim > 2 and x.shape[-3] > 1:  # a single number or map serves any channels
-                    self.sets.join(own[0], channels)
-        elif any(isinstance(x, Tensor) for x in tree_leaves(result)):
+        elif name in _CHANNEL_BY_CHANNEL and result.ndim == 4 and {x.shape[1] for x in wide} == {result.shape[1]}:
+            self.channels_of[result] = made = self.channels_of.get(wide[0], self.fixed)
+            for x in wide:
+                self.sets.join(made, self.channels_of.get(x, self.fixed))
+        elif name != "new_tensor" and any(isinstance(x, Tensor) for x in tree_leaves(result)):
             for channels in own:
                 self.sets.join(self.fixed, channels)
         return result
@@ -67,6 +69,10 @@ def prune(model: Detector, share: float) -> None:
     batch = {"img": torch.rand(2, 3, 64, 64), "sensors": torch.zeros(2, len(model.config.sensors))}
     with _Trace() as trace:
         model.eval().run(batch)
+    if isinstance(backbone := model.model[0], Backbone):  # a small dataset cannot restore what ImageNet taught it
+        pretrained = set(backbone.parameters())
+        for part in (part for part in trace.slices if part.weight in pretrained):
+            trace.sets.join(trace.fixed, part.channels)
     by_set = defaultdict(list)
     for part in trace.slices:
         by_set[trace.sets.find(part.channels)].append(part)

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from leafcurate.converters.images import Pixels
 from leafcurate.detectors.detections import Floats, Outputs
-from leafcurate.detectors.hardware import choose_device
+from leafcurate.detectors.hardware import choose_device, keep_freed_memory
 from leafcurate.detectors.models.base import Detector
 
 
@@ -30,6 +30,7 @@ class TorchNetwork:
     @classmethod
     def fastest(cls, detector: Detector) -> "TorchNetwork":
         """On the best device, with its norms folded in. The detector is changed."""
+        keep_freed_memory()
         device = choose_device()
         network = cls(detector.to(device))
         detector.fuse(verbose=False).requires_grad_(False)

@@ -20,7 +20,8 @@ class WeightedFusion(nn.Module):
     def forward(self, maps: Sequence[Tensor]) -> Tensor:
         weights = self.weights.relu()
         weights = weights / (weights.sum() + _EPSILON)
-        first, *others = (
-            adapter(x) * weights[i] for i, (adapter, x) in enumerate(zip(self.adapters, maps, strict=True))
-        )
-        return sum(others, first)
+        first, *others = (adapter(x) for adapter, x in zip(self.adapters, maps, strict=True))
+        fused = first * weights[0]
+        for index, x in enumerate(others, 1):
+            fused = fused.addcmul(x, weights[index])
+        return fused

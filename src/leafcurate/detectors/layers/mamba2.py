@@ -31,15 +31,21 @@ class Mamba2(nn.Module):
         self.project_out = nn.Linear(inner, width, bias=False)
 
     def forward(self, sequence: Tensor) -> Tensor:
-        gate, scanned, step = self.project_in(sequence).split(self.projected_sizes, dim=-1)
+        gate, scanned, step = _projected(self.project_in.weight, sequence).split(self.projected_sizes, dim=-1)
         causal = F.pad(scanned, (0, 0, self.conv.kernel_size[1] - 1, 0))[:, None].permute(0, 3, 1, 2)
         x, b, c = F.silu(self.conv(causal)).permute(0, 2, 3, 1)[:, 0].split(self.scanned_sizes, dim=-1)
         x = x.unflatten(-1, (self.heads, -1))
         step = F.softplus(step + self.step_bias)
-        y = (
-            ssd_scan(x * step.to(x.dtype)[..., None], -self.a_log.exp() * step, b, c)
-            + x * self.skip.to(x.dtype)[:, None]
-        )
+        y = ssd_scan(x * step.to(x.dtype)[..., None], -self.a_log.exp() * step, b, c)
+        y = y.addcmul(x, self.skip.to(x.dtype)[:, None])
         gated = (y.flatten(2) * F.silu(gate)).to(self.norm_weight.dtype)
         # RMS normalisation, written out: nn.RMSNorm exports only to ONNX versions that few runtimes have.
-        return self.project_out(gated * (gated.square().mean(-1, keepdim=True) + 1e-5).rsqrt() * self.norm_weight)
+        scale = (gated.square().mean(-1, keepdim=True) + 1e-5).rsqrt()
+        return _projected(self.project_out.weight * self.norm_weight, gated * scale)
+
+
+def _projected(weight: Tensor, sequence: Tensor) -> Tensor:
+    """A linear map as a 1×1 convolution, which some processors run three times as fast."""
+    return F.conv2d(sequence[:, None].permute(0, 3, 1, 2), weight[..., None, None], None, 1, 0, 1, 1).permute(
+        0, 2, 3, 1
+    )[:, 0]

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from leafcurate.detectors.config import Sensor
 
 _HIDDEN = 64
-_WITHHELD = 0.2  # in training, so that the model also works without them
+# In training. A model that nearly always has its readings never learns to tell from the photo alone.
+_EACH_WITHHELD, _ALL_WITHHELD = 0.1, 0.6
 
 
 class SensorFusion(nn.Module):
@@ -29,7 +30,11 @@ class SensorFusion(nn.Module):
     def forward(self, maps: Sequence[Tensor], readings: Tensor) -> list[Tensor]:
         present = readings.isfinite()
         if self.training:
-            present = present & (torch.rand_like(readings) > _WITHHELD) & (torch.rand_like(readings[:, :1]) > _WITHHELD)
+            present = (
+                present
+                & (torch.rand_like(readings) > _EACH_WITHHELD)
+                & (torch.rand_like(readings[:, :1]) > _ALL_WITHHELD)
+            )
         standard = torch.where(present, (readings - self.means) / self.deviations, 0).clamp(-5, 5)
         shifts = self.encode(torch.cat([standard, present.to(standard.dtype)], dim=1)).split(self.widths, dim=1)
         return [x + shift[:, :, None, None].to(x.dtype) for x, shift in zip(maps, shifts, strict=True)]

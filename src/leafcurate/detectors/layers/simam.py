@@ -1,5 +1,6 @@
 """SimAM (Yang et al. 2021; YOLO-BSMamba paper, equations 8 to 11)."""
 
+import torch
 from torch import Tensor, nn
 
 _REGULARISER = 1e-4
@@ -12,4 +13,4 @@ class SimAM(nn.Module):
         others = max(x.shape[2] * x.shape[3] - 1, 1)
         deviation = (x - x.mean(dim=(2, 3), keepdim=True)).square()
         variance = deviation.sum(dim=(2, 3), keepdim=True) / others
-        return x * (deviation * (0.25 / (variance + _REGULARISER)) + 0.5).sigmoid()
+        return x * torch.addcmul(x.new_tensor(0.5), deviation, 0.25 / (variance + _REGULARISER)).sigmoid_()
