@@ -128,11 +128,12 @@ def test_no_edit_makes_no_revision_and_an_edit_survives_a_kill(tmp_path):
         shown = samples.find_one({"file": "source/t.tif"})["filepath"]
         assert Image.open(urlopen(f"{opened.url.partition('/datasets')[0]}/media?filepath={shown}")).format == "JPEG"
         samples.update_one({"file": "source/p0.jpg"}, {"$set": {"tags": ["exclude"]}})
+        samples.delete_one({"file": "source/p2.jpg"})
         opened.process.kill()
     assert len(dataset.log()) == 1
     picked_up = curate("review", dataset.path, "--with", "labelme", "--view", "conflicts")
     assert "images excluded" in picked_up.stdout
-    assert by_path(dataset)["p0.jpg"].status == "excluded"
+    assert [by_path(dataset)[f"p{n}.jpg"].status for n in range(3)] == ["excluded", "kept", "excluded"]
 
 
 def test_without_mongodb_one_message_says_how_to_install_it(tmp_path, monkeypatch):

@@ -113,8 +113,7 @@ def _in_fiftyone(
         with finding(desk.store, contents, finders, copy.add_view), suppress(KeyboardInterrupt):
             while_open(url)
     summary = _apply(desk, session)
-    if desk.store.head().number == contents.revision:
-        copy.mark_untouched()
+    copy.keep_if_untouched()
     return summary
 
 

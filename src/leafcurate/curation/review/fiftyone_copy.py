@@ -59,10 +59,13 @@ class Copy:
         self.dataset.save()
         return Session(editor=NAME, revision=self.contents.revision, name=self.name, token=self.dataset.info["token"])
 
-    def mark_untouched(self) -> None:
-        self.dataset.reload()
-        self.dataset.info["untouched"] = self.signature
-        self.dataset.save()
+    def keep_if_untouched(self) -> None:
+        """An edit that changed nothing this time, or a model's boxes, must not linger into the next review."""
+        untouched = {"$expr": {"$eq": ["$last_modified_at", "$created_at"]}, "predicted": None}
+        if self.dataset._sample_collection.count_documents(untouched) == len(sheets_of(self.contents)):
+            self.dataset.reload()
+            self.dataset.info["untouched"] = self.signature
+            self.dataset.save()
 
     def add_view(self, name: str, queue: Queue) -> None:
         """For a view that is worked out while the App is open. It writes to no field that the user edits."""
@@ -204,7 +207,9 @@ def read(desk: Desk, session: Session) -> dict[str, Sheet]:
             "an unfinished review left its edits in another MongoDB. Run `curate review` with that one again, "
             "or delete this file to give them up",
         )
-    opened, sheets = desk.store.read(session.revision), {}
+    opened = desk.store.read(session.revision)
+    # What stays of these was deleted in the App.
+    sheets = {image_id: Sheet(sheet.objects, {"exclude"}) for image_id, sheet in sheets_of(opened).items()}
     for document in dataset._sample_collection.find({}, ["image_id", "tags", "labels", "suggested"]):
         if image := opened.images.get(document.get("image_id")):
             objects, suggested = (_objects(image, document.get(field)) for field in ("labels", "suggested"))
