@@ -14,9 +14,9 @@ import numpy as np
 from leafcurate import Dataset, evaluate, train
 from leafcurate.curation.training_data import open_scoring_data
 from leafcurate.detectors.config import ModelConfig
-from leafcurate.detectors.detections import detect
-from leafcurate.detectors.networks import load_network
-from leafcurate.detectors.progression import Array, likelihoods, read_prior, sighting, step
+from leafcurate.detectors.inference.detections import detect
+from leafcurate.detectors.inference.networks import load_network
+from leafcurate.detectors.monitoring.progression import Array, likelihoods, read_prior, sighting, step
 from leafcurate.pipeline.orchard import DAYS_APART, READINGS, states_on, write_orchard
 
 DISEASE = "apricot/brown_rot"

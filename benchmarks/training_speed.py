@@ -17,12 +17,12 @@ from commands import curate
 from leafcurate import Dataset
 from leafcurate.curation.training_data import open_training_data
 from leafcurate.detectors import CACHE
+from leafcurate.detectors.compression.onnx_export import export_onnx
 from leafcurate.detectors.config import ModelConfig
-from leafcurate.detectors.evaluation import latency
+from leafcurate.detectors.evaluation.comparison import latency
+from leafcurate.detectors.inference.onnx_network import OnnxNetwork
+from leafcurate.detectors.inference.torch_network import TorchNetwork
 from leafcurate.detectors.models.build import build
-from leafcurate.detectors.onnx_export import export_onnx
-from leafcurate.detectors.onnx_network import OnnxNetwork
-from leafcurate.detectors.torch_network import TorchNetwork
 
 SIDE = 320
 MODELS = ("yolov8s", "bsmamba", "aslvn")

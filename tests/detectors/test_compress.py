@@ -9,13 +9,13 @@ from networks import model_of, parameters, settled
 
 from leafcurate import CurateError, compress, predict
 from leafcurate.detectors import run_folder
+from leafcurate.detectors.compression.onnx_export import export_onnx
+from leafcurate.detectors.compression.pruning import prune
 from leafcurate.detectors.config import Sensor
-from leafcurate.detectors.job import Lesson
-from leafcurate.detectors.lessons import Teaching
-from leafcurate.detectors.onnx_export import export_onnx
-from leafcurate.detectors.onnx_network import OnnxNetwork
-from leafcurate.detectors.pruning import prune
-from leafcurate.detectors.torch_network import TorchNetwork
+from leafcurate.detectors.inference.onnx_network import OnnxNetwork
+from leafcurate.detectors.inference.torch_network import TorchNetwork
+from leafcurate.detectors.training.job import Lesson
+from leafcurate.detectors.training.lessons import Teaching
 
 SENSORS = [Sensor("heat", 20, 5), Sensor("ndvi", 0.6, 0.1)]
 

@@ -5,8 +5,6 @@ import pytest
 from support import hashes, write
 
 from leafcurate import CurateError, Dataset, evaluate
-from leafcurate.curation.store import Store
-from leafcurate.detectors.review_views import model_errors
 
 
 def scores(out):
@@ -58,15 +56,3 @@ def test_after_a_new_split_no_photo_that_the_model_saw_is_scored(tmp_path, orcha
     tested = {image.id for image in changed.images() if image.split == "test"}
     evaluate(run, data=changed, out=tmp_path / "out")
     assert scores(tmp_path / "out")[0]["headline"]["images"] == len(tested & held_out) < len(tested)
-
-
-def test_a_review_ranks_a_wrong_label_among_the_models_errors(orchard, run):
-    store = Store(orchard.path)
-    contents = store.read()
-    before = model_errors(run, store, contents)
-    image = next(image for image in contents.images.values() if image.id not in before.reasons)
-    image.objects[0].label = ({"apricot/healthy", "apricot/brown_rot"} - {image.objects[0].label}).pop()
-    after = model_errors(run, store, contents)
-    assert after.reasons.keys() - before.reasons.keys() == {image.id}
-    assert after.reasons[image.id].startswith("1 missed, 1 extra")
-    assert after.boxes[image.id]

@@ -9,7 +9,7 @@ from ultralytics.nn.tasks import DetectionModel
 from leafcurate import CurateError
 from leafcurate.detectors import pretrained
 from leafcurate.detectors.config import Sensor
-from leafcurate.detectors.depthwise import FastDepthwiseGradients
+from leafcurate.detectors.layers.depthwise import FastDepthwiseGradients
 from leafcurate.detectors.models.build import MODELS
 from leafcurate.detectors.models.class_loss import assigned_rows
 from leafcurate.detectors.states import allowed_states

@@ -8,7 +8,7 @@ import pytest
 from support import write
 
 from leafcurate import CurateError, monitor
-from leafcurate.detectors.progression import BUILT_IN, most_probable_rates, read_prior, step
+from leafcurate.detectors.monitoring.progression import BUILT_IN, most_probable_rates, read_prior, step
 from leafcurate.pipeline.orchard import RATES, READINGS, states_on
 
 CHANCES = np.full((4, 4), 0.1) + 0.6 * np.eye(4)

@@ -9,9 +9,9 @@ from safetensors.torch import load_file
 from support import field_files, merged, write
 
 from leafcurate import CurateError, evaluate, train
-from leafcurate.detectors import trainer
 from leafcurate.detectors.config import TrainOptions
-from leafcurate.detectors.schedule import choose_schedule
+from leafcurate.detectors.training import trainer
+from leafcurate.detectors.training.schedule import choose_schedule
 
 QUICK = {"epochs": 3, "imgsz": 64, "batch": 4, "pretrained": False, "switches": {"small": True}}
 
@@ -98,7 +98,7 @@ def test_a_preset_trains_with_its_optimizer_and_recipe(tmp_path, dataset):
 # What Ultralytics starts on each GPU, with two CPU processes in their place.
 WORKER = """
 import os, sys, pathlib, leafcurate.detectors, torch
-from leafcurate.detectors.trainer import Trainer, arguments
+from leafcurate.detectors.training.trainer import Trainer, arguments
 parallel = torch.nn.parallel.DistributedDataParallel
 start = parallel.__init__
 parallel.__init__ = lambda self, model, device_ids, **options: start(self, model, **options)

@@ -7,9 +7,9 @@ from leafcurate.converters import coco
 from leafcurate.converters.entries import Exported
 from leafcurate.curation.parts import Context, Example
 from leafcurate.detectors.config import ModelConfig
-from leafcurate.detectors.detections import Detections
-from leafcurate.detectors.figures import measure, resampled
-from leafcurate.detectors.scoring import coco_results, match
+from leafcurate.detectors.evaluation.figures import measure, resampled
+from leafcurate.detectors.evaluation.scoring import coco_results, match
+from leafcurate.detectors.inference.detections import Detections
 from leafcurate.schemas.records import Object, Place
 
 CLASSES = ["x/a", "x/b", "x/c"]

@@ -8,10 +8,10 @@ from ultralytics.utils.ops import xywh2xyxy
 from leafcurate import CurateError, evaluate, load_detector, train
 from leafcurate.augment.recipe import load_recipe
 from leafcurate.curation.training_data import open_training_data
-from leafcurate.detectors.batches import Draws, Examples, collate
 from leafcurate.detectors.config import ModelConfig
-from leafcurate.detectors.detections import Outputs, decode
-from leafcurate.detectors.scoring import match
+from leafcurate.detectors.evaluation.scoring import match
+from leafcurate.detectors.inference.detections import Outputs, decode
+from leafcurate.detectors.training.batches import Draws, Examples, collate
 
 QUICK = {"epochs": 1, "imgsz": 64, "pretrained": False}
 

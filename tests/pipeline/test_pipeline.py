@@ -41,6 +41,8 @@ train: {data: out, model: yolov8n, out: run, epochs: 1, imgsz: 64, pretrained: f
         ("train: {model: aslvn, out: field}", "never overwritten"),
         ("augment: {recipe: potato}", "no such recipe"),
         ("split: {folds: 5}\nexport: {out: out}", "needs a `fold`"),
+        ("split: {folds: 2}\ntrain: [{model: aslvn, out: a, fold: 1}, {model: aslvn, out: b, fold: 3}]", "from 1 to 2"),
+        ("split: {folds: 2}\ntrain: [{model: aslvn, out: a, fold: all}, {model: aslvn, out: b, fold: x}]", "fold 'x'"),
     ],
 )
 def test_a_mistake_in_a_late_step_is_found_before_the_first_runs(tmp_path, steps, message):

@@ -1,7 +1,7 @@
 """The commands that train."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -32,11 +32,10 @@ def train(
     resume: Annotated[bool, Option("--resume", help="Go on with RUN, if it was stopped.")] = False,
 ) -> None:
     """Train a detector."""
-    which: Any = int(fold) if fold and fold.isdecimal() else fold
     if malformed := [text for text in switch or [] if "=" not in text]:
         raise UsageError(f"--switch {malformed[0]} must be NAME=VALUE")
     summary = leafcurate.train(
-        data, model, out, epochs=epochs, minutes=minutes, imgsz=imgsz, batch=batch, fold=which, seed=seed or 0,
+        data, model, out, epochs=epochs, minutes=minutes, imgsz=imgsz, batch=batch, fold=fold, seed=seed or 0,
         device=device, pretrained=pretrained, augment=augment, switches=dict(t.split("=", 1) for t in switch or []),
         preset=preset, backbone=backbone, resume=resume,
     )  # fmt: skip

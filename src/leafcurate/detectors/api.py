@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from leafcurate.curation.dataset import AnyPath, Dataset
 from leafcurate.detectors import require_training
 from leafcurate.detectors.config import TrainOptions, check_confidence
-from leafcurate.detectors.networks import load_network
+from leafcurate.detectors.inference.networks import load_network
 from leafcurate.schemas.errors import UsageError, require_extra
 from leafcurate.schemas.folders import new_folder
 from leafcurate.schemas.summary import Summary
@@ -27,7 +27,7 @@ def train(
     minutes: float | None = None,
     imgsz: int | None = None,
     batch: int | None = None,
-    fold: int | Literal["all"] | None = None,
+    fold: int | str | None = None,
     seed: int = 0,
     device: str | None = None,
     pretrained: bool = True,
@@ -36,7 +36,7 @@ def train(
     resume: bool = False,
 ) -> Summary:
     """Train `bsmamba`, `aslvn` or a stock baseline on a dataset, an export, or anything that `merge` reads."""
-    from leafcurate.detectors.runs import train_with
+    from leafcurate.detectors.training.runs import train_with
 
     options = TrainOptions(
         model=model, epochs=epochs, minutes=minutes, imgsz=imgsz, batch=batch, fold=fold, seed=seed, device=device,
@@ -63,7 +63,7 @@ def evaluate(
     out: AnyPath | None = None,
 ) -> Summary:
     """Score runs, ONNX files and COCO prediction files on the same held-out photos."""
-    from leafcurate.detectors.evaluation import evaluate_into
+    from leafcurate.detectors.evaluation.comparison import evaluate_into
 
     paths = list(map(Path, models))
     check_confidence(confidence)
@@ -81,7 +81,7 @@ def predict(
     sensors: AnyPath | None = None,
 ) -> Summary:
     """Find diseases and stages in photos or folders, with a run or an ONNX file."""
-    from leafcurate.detectors.predict import FORMATS, find_photos, predict_into
+    from leafcurate.detectors.inference.predict import FORMATS, find_photos, predict_into
 
     if format not in FORMATS:
         raise UsageError(f"cannot write predictions as '{format}': use {' or '.join(FORMATS)}")
@@ -101,7 +101,7 @@ def monitor(
     out: AnyPath | None = None,
 ) -> Summary:
     """Each tree's belief in each stage, from its dated photos, and the day of its next visit."""
-    from leafcurate.detectors.monitor import monitor_into
+    from leafcurate.detectors.monitoring.monitor import monitor_into
 
     require_extra("onnx", "matplotlib")
     folder, tables = new_folder(out, Path("monitor")), [Path(sensors)] if sensors else []
@@ -125,7 +125,7 @@ def compress(
     resume: bool = False,
 ) -> Summary:
     """Prune a run, distil it into a small student, write ONNX and int8 files, and compare them with it."""
-    from leafcurate.detectors import compress as compression
+    from leafcurate.detectors.compression import compress as compression
 
     options = compression.CompressOptions(
         data=_path_of(data) if data else None, out=Path(out) if out else None, epochs=epochs, minutes=minutes,

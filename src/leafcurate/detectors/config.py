@@ -80,13 +80,17 @@ class TrainOptions(Struct, kw_only=True, forbid_unknown_fields=True):
     minutes: float | None = None
     imgsz: int | None = None
     batch: int | None = None
-    fold: int | Literal["all"] | None = None
+    fold: int | str | None = None  # a number, or "all"
     seed: int = 0
     device: str | None = None
     pretrained: bool = True
     augment: bool = True
     switches: dict[str, Any] = {}
     resume: bool = False
+
+    def __post_init__(self) -> None:
+        if isinstance(self.fold, str) and self.fold.isdecimal():
+            self.fold = int(self.fold)
 
     def all_switches(self) -> dict[str, Any]:
         return checked_switches(self.model, self.switches | ({"backbone": self.backbone} if self.backbone else {}))

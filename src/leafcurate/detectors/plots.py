@@ -12,7 +12,7 @@ from matplotlib import dates
 from matplotlib.figure import Figure
 
 from leafcurate.curation.pages import data_address
-from leafcurate.detectors.scoring import RECALLS, Array, Matches
+from leafcurate.detectors.evaluation.scoring import RECALLS, Array, Matches
 from leafcurate.detectors.states import STATES
 
 # A dollar sign in a name starts no formula, and an SVG keeps its names as text.

@@ -7,9 +7,9 @@ from leafcurate.curation.review.sheets import Queue
 from leafcurate.curation.review.suspects import suspects
 from leafcurate.curation.store import Contents, Store
 from leafcurate.detectors import require_training
-from leafcurate.detectors.confusion import pair_boxes
-from leafcurate.detectors.detections import detect
-from leafcurate.detectors.networks import load_network
+from leafcurate.detectors.evaluation.confusion import pair_boxes
+from leafcurate.detectors.inference.detections import detect
+from leafcurate.detectors.inference.networks import load_network
 from leafcurate.detectors.run_record import seen_by
 from leafcurate.schemas.records import STAGES, Object
 

@@ -15,7 +15,7 @@ from leafcurate.curation.augment import NO_RECIPE
 from leafcurate.curation.dataset import AnyPath, Dataset
 from leafcurate.curation.export import check_format
 from leafcurate.detectors.config import ALL_FOLDS, TrainOptions
-from leafcurate.detectors.runs import check_run, train_with
+from leafcurate.detectors.training.runs import check_run, train_with
 from leafcurate.schemas.errors import CurateError, FileError, UsageError
 from leafcurate.schemas.settings import split_plan
 from leafcurate.schemas.summary import Summary

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from leafcurate.curation.merge_summary import title_for, waiting_notes
 from leafcurate.curation.review.changes import merged, pair_up
-from leafcurate.curation.review.sheets import Sheet, sheets_of
+from leafcurate.curation.review.sheets import Sheet, label_choices, sheets_of
 from leafcurate.curation.settle import best_origin, settle
 from leafcurate.curation.split import assign
 from leafcurate.curation.store import Contents, Store
@@ -25,7 +25,7 @@ def apply(store: Store, revision: int, sheets: dict[str, Sheet]) -> Summary:
     """`sheets` are as an editor left them, which it had from `revision`."""
     with store.locked(wait=_LOCK_WAIT_SECONDS):
         opened, contents = store.read(revision), store.read()
-        job, first = _Review(contents), sheets_of(opened)
+        job, first = _Review(opened, contents), sheets_of(opened)
         for image_id, sheet in sheets.items():
             job.take(opened.images[image_id], first[image_id], sheet)
         changed = False
@@ -52,10 +52,11 @@ def _place_returned(contents: Contents, opened: Contents) -> None:
 
 
 class _Review:
-    def __init__(self, contents: Contents) -> None:
+    def __init__(self, opened: Contents, contents: Contents) -> None:
         self.contents, self.origins = contents, contents.origins_by_image()
         self.reviews = {review.image: review for review in contents.reviews}
         self.resolve = cache(Taxonomy(*contents.settings.taxonomies).resolve)
+        self.labels = {*label_choices(opened), *label_choices(contents)}
         self.counts = Counter[str]()
         self.told: list[str] = []
         self.notes: list[str] = []
@@ -93,8 +94,7 @@ class _Review:
 
     def _checked(self, name: str, image: Image, sheet: Sheet) -> list[Object]:
         """The editor's boxes inside the image, under the dataset's labels, with the suggestions that were accepted."""
-        labels = {item.label for item in image.objects}
-        crops = {label.partition("/")[0] for label in labels} - {UNKNOWN_CROP}
+        crops = {item.label.partition("/")[0] for item in image.objects} - {UNKNOWN_CROP}
         objects = []
         for item in sheet.objects:
             box, fit = boxes.fit(item.box, *image.size)
@@ -102,7 +102,7 @@ class _Review:
                 self.notes.append(f"{name}: a box with no {'area' if item.label.strip() else 'class'} is left out")
                 continue
             label, stage = item.label, None
-            if label not in labels:
+            if label not in self.labels:
                 label, stage, _ = self.resolve(label, min(crops) if len(crops) == 1 else None)
             objects.append(replace(item, box=box, label=label, stage=item.stage or stage))
         if not image.fully_labelled:

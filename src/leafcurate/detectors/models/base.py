@@ -10,8 +10,8 @@ from torch.utils._pytree import tree_map_only
 from ultralytics.nn.tasks import BaseModel, DetectionModel
 
 from leafcurate.detectors.config import ModelConfig
-from leafcurate.detectors.depthwise import FastDepthwiseGradients
 from leafcurate.detectors.hardware import reduced_precision
+from leafcurate.detectors.layers.depthwise import FastDepthwiseGradients
 from leafcurate.detectors.models.class_loss import ClassLoss
 
 

@@ -11,7 +11,7 @@ from leafcurate.converters.source import stem_of
 from leafcurate.converters.text import read_json
 from leafcurate.curation.parts import Context, Example
 from leafcurate.curation.scratch import source_folder
-from leafcurate.detectors.detections import Detections
+from leafcurate.detectors.inference.detections import Detections
 from leafcurate.schemas.errors import FileError
 from leafcurate.schemas.records import STAGES, Split
 

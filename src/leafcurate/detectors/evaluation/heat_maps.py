@@ -11,8 +11,8 @@ from torch.nn import functional as F
 
 from leafcurate.curation.pages import Tile, tile
 from leafcurate.curation.parts import Example
-from leafcurate.detectors.detections import Detections, Floats, Network, batch_of, fitted
-from leafcurate.detectors.torch_network import Deployed, TorchNetwork
+from leafcurate.detectors.inference.detections import Detections, Floats, Network, batch_of, fitted
+from leafcurate.detectors.inference.torch_network import Deployed, TorchNetwork
 
 _PHOTOS = 10
 _SIDE = 208

@@ -21,17 +21,18 @@ from leafcurate.augment.recipe import recipe_from_dict
 from leafcurate.converters.text import read_json, write_json
 from leafcurate.curation.parts import Parts
 from leafcurate.curation.pool import progress_bar
-from leafcurate.detectors import checkpoint, run_folder
-from leafcurate.detectors.batches import Draws, Examples, loader
-from leafcurate.detectors.detections import detect
+from leafcurate.detectors import run_folder
+from leafcurate.detectors.evaluation.scoring import match
 from leafcurate.detectors.hardware import use_whole_processor
-from leafcurate.detectors.job import CHECKPOINT, EXAMPLES, FIRST_WEIGHTS, JOB, OUTCOME, Job, Outcome
-from leafcurate.detectors.lessons import Teaching
+from leafcurate.detectors.inference.detections import detect
+from leafcurate.detectors.inference.torch_network import TorchNetwork
 from leafcurate.detectors.models.backbone import Backbone
 from leafcurate.detectors.models.base import Detector
 from leafcurate.detectors.run_record import HISTORY
-from leafcurate.detectors.scoring import match
-from leafcurate.detectors.torch_network import TorchNetwork
+from leafcurate.detectors.training import checkpoint
+from leafcurate.detectors.training.batches import Draws, Examples, loader
+from leafcurate.detectors.training.job import CHECKPOINT, EXAMPLES, FIRST_WEIGHTS, JOB, OUTCOME, Job, Outcome
+from leafcurate.detectors.training.lessons import Teaching
 from leafcurate.schemas.errors import CurateError
 
 CHECKPOINT_SECONDS = 60

@@ -17,9 +17,9 @@ from leafcurate.curation.store import Store, is_dataset
 from leafcurate.curation.training_data import open_training_data
 from leafcurate.detectors import require_training
 from leafcurate.detectors.config import ALL_FOLDS, TrainOptions
-from leafcurate.detectors.job import JOB, UNFINISHED, Job, Start
+from leafcurate.detectors.evaluation.scoring import Score
 from leafcurate.detectors.run_record import METRICS, WEIGHTS, fold_runs, seen_by
-from leafcurate.detectors.scoring import Score
+from leafcurate.detectors.training.job import JOB, UNFINISHED, Job, Start
 from leafcurate.schemas.errors import FileError, UsageError
 from leafcurate.schemas.folders import check_is_free
 from leafcurate.schemas.summary import Summary
@@ -80,7 +80,7 @@ def train_once(
             shutil.rmtree(abandoned)
         fold = options.fold if isinstance(options.fold, int) else None
         with open_training_data(data, fold, work, revision) as training_data:
-            from leafcurate.detectors.training import fit
+            from leafcurate.detectors.training.fitting import fit
 
             fit(training_data, data, options, run, start)
     return read_json(run / METRICS, _Metrics)

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from leafcurate.curation.training_data import TrainingData
 from leafcurate.detectors.config import ModelConfig, TrainOptions
-from leafcurate.detectors.schedule import Schedule
+from leafcurate.detectors.training.schedule import Schedule
 
 UNFINISHED = "unfinished"  # the folder in a run that holds the files below, until the run ends
 JOB = "job.json"

@@ -14,8 +14,8 @@ from leafcurate.curation.parts import Example, contexts_of, example_of
 from leafcurate.curation.scratch import open_data
 from leafcurate.curation.store import Contents, Store
 from leafcurate.detectors.config import ModelConfig
-from leafcurate.detectors.detections import Network, detect
-from leafcurate.detectors.progression import (
+from leafcurate.detectors.inference.detections import Network, detect
+from leafcurate.detectors.monitoring.progression import (
     BUILT_IN,
     Array,
     Prior,

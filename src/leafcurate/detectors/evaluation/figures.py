@@ -9,9 +9,14 @@ from msgspec import Struct
 
 from leafcurate.curation.parts import Context, Example
 from leafcurate.detectors.config import ModelConfig
-from leafcurate.detectors.confusion import balanced_accuracy, class_confusion, majority_confusion, stage_confusion
-from leafcurate.detectors.detections import Detections
-from leafcurate.detectors.scoring import Array, Matches, drawn_rows, match
+from leafcurate.detectors.evaluation.confusion import (
+    balanced_accuracy,
+    class_confusion,
+    majority_confusion,
+    stage_confusion,
+)
+from leafcurate.detectors.evaluation.scoring import Array, Matches, drawn_rows, match
+from leafcurate.detectors.inference.detections import Detections
 
 RESAMPLES = 500
 NAMES = ("precision", "recall", "f1", "map50", "map50_95")

@@ -13,10 +13,10 @@ from leafcurate.converters.text import read_json, write_json
 from leafcurate.curation.training_data import open_training_data
 from leafcurate.detectors import require_training
 from leafcurate.detectors.config import SMALL_BACKBONE, ModelConfig, TrainOptions
-from leafcurate.detectors.evaluation import evaluate_into
-from leafcurate.detectors.job import Lesson, Start
+from leafcurate.detectors.evaluation.comparison import evaluate_into
 from leafcurate.detectors.run_record import CONFIG, METRICS, SEEN, check_is_model, data_of, is_onnx, seen_by
-from leafcurate.detectors.runs import train_once
+from leafcurate.detectors.training.job import Lesson, Start
+from leafcurate.detectors.training.runs import train_once
 from leafcurate.schemas.errors import FileError, UsageError, require_extra
 from leafcurate.schemas.folders import check_is_free
 from leafcurate.schemas.summary import Summary
@@ -62,15 +62,14 @@ def compress(run: Path, options: CompressOptions) -> Summary:
     if not (options.resume and (out / SEEN).is_file()):
         check_is_free(out, "add --resume to go on with it, or " if (out / SEEN).is_file() else "")
     with open_training_data(data, seen.fold, None, seen.revision) as opened:
-        if opened.classes != config.classes or not {e.id for e in opened.parts["train"]} <= set(
-            seen.train or opened.contexts
-        ):
+        strangers = seen.train and {example.id for example in opened.parts["train"]} - set(seen.train)
+        if strangers or opened.classes != config.classes:
             raise FileError(data, f"is not the data that {run} was trained on: its classes or parts differ")
         out.mkdir(parents=True, exist_ok=True)
         write_json(out / SEEN, replace(seen, path=str(data.resolve())))
         runs = {"teacher": run} | (_train_smaller(run, data, out, training, options) if options.train else {})
         from leafcurate.detectors import run_folder
-        from leafcurate.detectors.onnx_export import export_onnx, quantise
+        from leafcurate.detectors.compression.onnx_export import export_onnx, quantise
 
         files = [out / f"{name}.onnx" for name in runs]
         for file, folder in zip(files, runs.values(), strict=True):
@@ -111,7 +110,7 @@ def _train_smaller(
 
 def _trained(run: Path, cut: float = 0) -> "Detector":
     from leafcurate.detectors import run_folder
-    from leafcurate.detectors.pruning import prune
+    from leafcurate.detectors.compression.pruning import prune
 
     model = run_folder.load(run)
     model.start = f"the weights of {run.name}"

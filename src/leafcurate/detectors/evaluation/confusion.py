@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from pycocotools import mask
 
 from leafcurate.curation.parts import Example
-from leafcurate.detectors.detections import Detections
+from leafcurate.detectors.inference.detections import Detections
 from leafcurate.schemas.records import STAGES
 
 Counts = NDArray[np.int64]

@@ -17,7 +17,7 @@ from scipy.optimize import minimize
 from leafcurate.converters.text import read_yaml
 from leafcurate.curation.parts import Context, Example
 from leafcurate.detectors.config import ModelConfig
-from leafcurate.detectors.detections import Detections
+from leafcurate.detectors.inference.detections import Detections
 from leafcurate.detectors.states import STATES, State, is_healthy
 from leafcurate.schemas.errors import FileError
 from leafcurate.schemas.records import Object

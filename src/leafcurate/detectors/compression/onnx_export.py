@@ -16,10 +16,10 @@ from onnxruntime import quantization
 
 from leafcurate.converters.text import write_whole
 from leafcurate.curation.parts import Example
-from leafcurate.detectors.detections import Floats, Outputs, batch_of
+from leafcurate.detectors.inference.detections import Floats, Outputs, batch_of
+from leafcurate.detectors.inference.onnx_network import OnnxNetwork, feeds
+from leafcurate.detectors.inference.torch_network import Deployed
 from leafcurate.detectors.models.base import Detector
-from leafcurate.detectors.onnx_network import OnnxNetwork, feeds
-from leafcurate.detectors.torch_network import Deployed
 
 _OPSET = 18
 _CALIBRATION_PHOTOS = 64

@@ -10,8 +10,8 @@ from torch.nn import functional as F
 
 from leafcurate.detectors import run_folder
 from leafcurate.detectors.hardware import reduced_precision
-from leafcurate.detectors.job import Lesson
 from leafcurate.detectors.models.base import Detector
+from leafcurate.detectors.training.job import Lesson
 
 _TEMPERATURE = 2.0
 _BOX_BINS = 16

@@ -14,7 +14,7 @@ from pycocotools.cocoeval import COCOeval
 from leafcurate.converters import coco
 from leafcurate.converters.entries import Exported
 from leafcurate.curation.parts import Example
-from leafcurate.detectors.detections import Detections
+from leafcurate.detectors.inference.detections import Detections
 
 Array = NDArray[np.float64]
 RECALLS = np.linspace(0, 1, 101)

@@ -12,7 +12,7 @@ from leafcurate.converters.tables import write_csv
 from leafcurate.converters.text import write_json
 from leafcurate.curation.pages import Table, Tile, write_page
 from leafcurate.detectors.config import ModelConfig
-from leafcurate.detectors.figures import RESAMPLES, Estimate, Figures, Measured, Row, estimate
+from leafcurate.detectors.evaluation.figures import RESAMPLES, Estimate, Figures, Measured, Row, estimate
 from leafcurate.detectors.run_record import HISTORY
 from leafcurate.schemas.records import STAGES
 from leafcurate.schemas.summary import Cell, Summary

@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from leafcurate.curation.parts import Example
 from leafcurate.curation.training_data import TrainingData, open_scoring_data
-from leafcurate.detectors import evaluation_report
 from leafcurate.detectors.config import ModelConfig
-from leafcurate.detectors.detections import Network, batch_of, detect
-from leafcurate.detectors.evaluation_report import Evaluated
-from leafcurate.detectors.figures import measure
-from leafcurate.detectors.foreign_predictions import read_predictions
-from leafcurate.detectors.networks import load_network
+from leafcurate.detectors.evaluation import report
+from leafcurate.detectors.evaluation.figures import measure
+from leafcurate.detectors.evaluation.foreign_predictions import read_predictions
+from leafcurate.detectors.evaluation.report import Evaluated
+from leafcurate.detectors.inference.detections import Network, batch_of, detect
+from leafcurate.detectors.inference.networks import load_network
 from leafcurate.detectors.run_record import WEIGHTS, Seen, check_is_model, data_of, fold_runs, is_onnx, seen_by
 from leafcurate.schemas.errors import CurateError, FileError, UsageError, require_extra
 from leafcurate.schemas.records import Split
@@ -47,7 +47,7 @@ def evaluate_into(
             for name, model in members.items():
                 evaluated.append(_evaluate(name, model, data, opened, scored_on, examples, confidence))
                 evaluated[-1].fold = fold if len(by_fold) > 1 else None
-    return evaluation_report.write(out, data, evaluated, list(dict.fromkeys(notes)))
+    return report.write(out, data, evaluated, list(dict.fromkeys(notes)))
 
 
 def _by_fold(models: list[Path]) -> dict[int | None, dict[str, Path]]:
@@ -136,7 +136,7 @@ def _evaluate(
         result.megabytes = (model if is_onnx(model) else model / WEIGHTS).stat().st_size / 1e6
         result.untracked = not seen_by(model).train
         if not is_onnx(model):
-            from leafcurate.detectors.heat_maps import heat_maps
+            from leafcurate.detectors.evaluation.heat_maps import heat_maps
 
             result.heat_maps = heat_maps(network, examples, found)
     return result

@@ -22,7 +22,7 @@ from leafcurate.curation.parts import Example
 from leafcurate.curation.pool import map_shards
 from leafcurate.curation.store import Contents
 from leafcurate.detectors.config import ModelConfig
-from leafcurate.detectors.detections import Network, detect
+from leafcurate.detectors.inference.detections import Network, detect
 from leafcurate.schemas.errors import FileError, UsageError
 from leafcurate.schemas.records import STAGES, Image, Origin
 from leafcurate.schemas.settings import Settings

@@ -11,7 +11,7 @@ from leafcurate.augment.recipe import Recipe
 from leafcurate.augment.sample import Donors, Sample
 from leafcurate.curation.parts import Example
 from leafcurate.detectors.config import ModelConfig
-from leafcurate.detectors.detections import fitted, letterboxed, sensor_row
+from leafcurate.detectors.inference.detections import fitted, letterboxed, sensor_row
 from leafcurate.detectors.models.staged_loss import NO_STAGE
 from leafcurate.detectors.states import allowed_states
 from leafcurate.schemas.records import STAGES

@@ -16,9 +16,14 @@ from leafcurate.curation.parts import Example
 from leafcurate.curation.training_data import TrainingData
 from leafcurate.detectors import run_folder
 from leafcurate.detectors.config import ModelConfig, Sensor, TrainOptions
-from leafcurate.detectors.detections import Detections, detect
+from leafcurate.detectors.evaluation.scoring import Score, drawn_rows, match
 from leafcurate.detectors.hardware import choose_device
-from leafcurate.detectors.job import (
+from leafcurate.detectors.inference.detections import Detections, detect
+from leafcurate.detectors.inference.torch_network import TorchNetwork
+from leafcurate.detectors.models.build import build
+from leafcurate.detectors.monitoring.progression import count_readings, learn_rates
+from leafcurate.detectors.run_record import CONFIG, METRICS, SEEN, Seen
+from leafcurate.detectors.training.job import (
     EXAMPLES,
     FIRST_WEIGHTS,
     JOB,
@@ -29,26 +34,15 @@ from leafcurate.detectors.job import (
     Start,
     digest_of,
 )
-from leafcurate.detectors.models.build import build
-from leafcurate.detectors.progression import count_readings, learn_rates
-from leafcurate.detectors.run_record import CONFIG, METRICS, SEEN, Seen
-from leafcurate.detectors.schedule import choose_imgsz, choose_recipe, choose_schedule
-from leafcurate.detectors.scoring import Score, drawn_rows, match
-from leafcurate.detectors.torch_network import TorchNetwork
-from leafcurate.detectors.trainer import Trainer, arguments
+from leafcurate.detectors.training.schedule import choose_imgsz, choose_recipe, choose_schedule
+from leafcurate.detectors.training.trainer import Trainer, arguments
 from leafcurate.schemas.errors import FileError
 from leafcurate.schemas.records import STAGES
 
 _PACKAGES = ("leafcurate", "torch", "timm", "ultralytics-opencv-headless", "pycocotools")
 
 
-def fit(
-    data: TrainingData,
-    path: Path,
-    options: TrainOptions,
-    run: Path,
-    start: Start | None,
-) -> None:
+def fit(data: TrainingData, path: Path, options: TrainOptions, run: Path, start: Start | None) -> None:
     """Train into `run`. A job that is already there goes on."""
     work = run / UNFINISHED
     if not (work / JOB).exists():

@@ -5,8 +5,8 @@ import torch
 from torch import Tensor, nn
 
 from leafcurate.converters.images import Pixels
-from leafcurate.detectors.detections import Floats, Outputs
 from leafcurate.detectors.hardware import choose_device, keep_freed_memory
+from leafcurate.detectors.inference.detections import Floats, Outputs
 from leafcurate.detectors.models.base import Detector
 
 

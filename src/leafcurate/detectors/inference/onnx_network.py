@@ -9,7 +9,7 @@ import onnxruntime
 from leafcurate.converters.images import Pixels
 from leafcurate.converters.text import parse_json
 from leafcurate.detectors.config import ModelConfig
-from leafcurate.detectors.detections import Floats, Outputs
+from leafcurate.detectors.inference.detections import Floats, Outputs
 from leafcurate.schemas.errors import FileError
 
 

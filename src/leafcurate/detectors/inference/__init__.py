@@ -1,0 +1,1 @@
+"""Running a trained model, in PyTorch or from an ONNX file."""

@@ -1,0 +1,1 @@
+"""A disease on one tree over time."""
