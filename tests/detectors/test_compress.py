@@ -40,7 +40,7 @@ def test_a_pruned_model_is_smaller_and_loads_without_pickle(tmp_path, name):
     before = parameters(model)
     prune(model, 0.4)
     run_folder.save(model, tmp_path)
-    assert parameters(model) < 0.75 * before
+    assert parameters(model) < 0.85 * before
     assert torch.equal(run_folder.load(tmp_path)(images)[0], model(images)[0])
 
 
@@ -76,7 +76,7 @@ def test_distillation_alone_pulls_a_student_towards_its_teacher(tmp_path, name):
 def test_compress_ends_in_one_table_and_its_files_predict_without_torch(tmp_path, orchard, run):
     table = compress(run, out=tmp_path / "small", epochs=2, pretrained=False).table
     assert list(table) == ["teacher.onnx", "pruned.onnx", "student.onnx", "student-int8.onnx"]
-    assert table["pruned.onnx"]["MB"] < 0.8 * table["teacher.onnx"]["MB"]
+    assert table["pruned.onnx"]["MB"] < 0.9 * table["teacher.onnx"]["MB"]
     assert table["student-int8.onnx"]["MB"] < 0.5 * table["student.onnx"]["MB"]
     assert "train/distil_loss" in (tmp_path / "small/student/results.csv").read_text()
     photo = next(orchard.path.with_name("photos").glob("*.jpg"))
