@@ -15,7 +15,7 @@ STRIDE = 32
 PRESETS = ("paper", "tomato", "apricot")
 ALL_FOLDS = "all"
 SCRATCH, TIMM = "scratch", "timm's weights"  # where first weights come from
-SMALL_BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
+BACKBONE = "mobilenetv3_large_100.ra_in1k"
 
 
 class BSMambaSwitches(Struct, forbid_unknown_fields=True):
@@ -30,12 +30,8 @@ class AslvnSwitches(Struct, forbid_unknown_fields=True):
     attention: Literal["state", "none", "channel", "spatial"] = "state"
     latent: bool = True
     sensors: bool = True
-    backbone: str | None = None
+    backbone: str = BACKBONE
     small: bool = False
-
-    def __post_init__(self) -> None:
-        usual = SMALL_BACKBONE if self.small else "mobilenetv3_large_100.ra_in1k"
-        self.backbone = self.backbone or usual
 
 
 class NoSwitches(Struct, forbid_unknown_fields=True):

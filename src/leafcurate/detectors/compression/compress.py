@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from leafcurate.converters.text import read_json, write_json
 from leafcurate.curation.training_data import open_training_data
 from leafcurate.detectors import require_training
-from leafcurate.detectors.config import SMALL_BACKBONE, ModelConfig, TrainOptions
+from leafcurate.detectors.config import BACKBONE, TIMM, ModelConfig, TrainOptions
 from leafcurate.detectors.evaluation.comparison import evaluate_into
 from leafcurate.detectors.run_record import CONFIG, METRICS, SEEN, check_is_model, data_of, is_onnx, seen_by
 from leafcurate.detectors.training.job import Lesson, Start
@@ -104,8 +104,8 @@ def _train_smaller(
         shutil.rmtree(out / "sparse", ignore_errors=True)
     student = partial(_student, run, options.pretrained)
     if options.alone:
-        runs["student-alone"] = train("student-alone", student, None)
-    return runs | {"student": train("student", student, taught)}
+        runs["student-alone"] = train("student-alone", partial(student, inherits=False), None)
+    return runs | {"student": train("student", partial(student, inherits=True), taught)}
 
 
 def _trained(run: Path, cut: float = 0) -> "Detector":
@@ -119,10 +119,16 @@ def _trained(run: Path, cut: float = 0) -> "Detector":
     return model
 
 
-def _student(run: Path, pretrained: bool) -> "Detector":
+def _student(run: Path, pretrained: bool, inherits: bool) -> "Detector":
+    """A short distillation cannot teach a backbone what the teacher's has learned, so that is copied where it fits."""
     from leafcurate.detectors.models.build import build
 
-    config = read_json(run / CONFIG, ModelConfig)
-    backbone = SMALL_BACKBONE if config.switches.get("backbone") else None
-    switches = config.switches | {"small": True, "backbone": backbone}
-    return build(replace(config, switches=switches, pruned=False), pretrained=pretrained)
+    teacher = _trained(run)
+    backbone = teacher.config.switches.get("backbone")
+    switches = teacher.config.switches | {"small": True, "backbone": backbone and BACKBONE}
+    inherits = inherits and str(backbone).removeprefix("timm/") in (BACKBONE, BACKBONE.partition(".")[0])
+    student = build(replace(teacher.config, switches=switches, pruned=False), pretrained=pretrained and not inherits)
+    if inherits:
+        student.model[0].load_state_dict(teacher.model[0].state_dict())
+        student.start = f"{TIMM} as {run.name} tuned them"
+    return student

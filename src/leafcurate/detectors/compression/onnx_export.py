@@ -22,12 +22,22 @@ from leafcurate.detectors.inference.torch_network import Deployed
 from leafcurate.detectors.models.base import Detector
 
 _OPSET = 18
+_BINS = 16
 _CALIBRATION_PHOTOS = 64
+
+
+class _MeanBin(torch.nn.Module):
+    """Ultralytics' DFL, without the softmax over 16 values at a time that ONNX Runtime is slow at."""
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        logits = x.reshape(x.shape[0], 4, _BINS, -1)
+        weights = (logits - logits.amax(2, keepdim=True)).exp()
+        return (weights * torch.arange(float(_BINS))[:, None]).sum(2) / weights.sum(2)
 
 
 def export_onnx(detector: Detector, file: Path) -> None:
     config, deployed = detector.config, Deployed(copy.deepcopy(detector).fuse(verbose=False)).eval()
-    deployed.detector.head.dynamic = True
+    deployed.detector.head.dynamic, deployed.detector.head.dfl = True, _MeanBin()
     inputs = {"images": torch.zeros(2, 3, config.imgsz, config.imgsz)}
     inputs |= {"sensors": torch.zeros(2, len(config.sensors))} if config.sensors else {}
     with torch.no_grad():
@@ -79,4 +89,4 @@ def quantise(file: Path, target: Path, train: Sequence[Example]) -> None:
 
 
 def _ends_head(name: str) -> bool:
-    return bool(re.search(r"/(cv2|cv3|stages)\.\d\.2/Conv|/dfl/", name))
+    return bool(re.search(r"/(cv2|cv3|stages)\.\d\.2/Conv", name))

@@ -19,7 +19,7 @@ from leafcurate.detectors.states import STATES
 from leafcurate.schemas.records import STAGES
 
 _WIDTHS = (128, 256, 512)
-_SMALL_WIDTHS = (64, 128, 384)
+_SMALL_WIDTHS = (48, 96, 192)
 
 
 class StateModule(nn.Module):
@@ -55,7 +55,7 @@ class StagedDetect(Detect):
     def __init__(self, classes: int, widths: Sequence[int], staged: bool, small: bool) -> None:
         super().__init__(classes, ch=widths)
         self.staged = staged  # with no stage to learn, that branch is not run
-        if small:  # Ultralytics' full 3×3 convolutions would be a sixth of the student's work
+        if small:  # Ultralytics' full 3×3 convolutions would be a large part of the student's work
             self.cv2 = nn.ModuleList(
                 nn.Sequential(_separable(width, 64), _separable(64, 64), nn.Conv2d(64, 4 * self.reg_max, 1))
                 for width in widths
@@ -77,7 +77,7 @@ class StagedDetect(Detect):
 class Aslvn(Detector):
     def __init__(self, config: ModelConfig, pretrained: bool) -> None:
         switches = AslvnSwitches(**config.switches)
-        backbone, widths = Backbone(str(switches.backbone), pretrained), _SMALL_WIDTHS if switches.small else _WIDTHS
+        backbone, widths = Backbone(switches.backbone, pretrained), _SMALL_WIDTHS if switches.small else _WIDTHS
         neck, head = (
             SeparableNeck(backbone.widths, widths),
             StagedDetect(len(config.classes), widths, bool(config.stage_counts), switches.small),

@@ -15,7 +15,7 @@ from leafcurate.detectors.training.job import Lesson
 
 _TEMPERATURE = 2.0
 _BOX_BINS = 16
-_GAINS = {"scores": 1.0, "boxes": 1.0, "stages": 0.5, "feats": 4.0}
+_GAINS = {"scores": 0.5, "boxes": 0.5, "stages": 0.5, "feats": 2.0}
 
 
 @lru_cache(1)
