@@ -22,7 +22,9 @@ from leafcurate.curation.store import Store
 def seconds_to_screen(page: Page, dataset: Dataset) -> float:
     started, command = time.perf_counter(), [CURATE, "review", dataset.path, "--no-browser"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as review:
-        page.goto(review.stderr.readline().split()[-1].decode())
+        url = review.stderr.readline().split()[-1].decode()
+        print(f"served after {time.perf_counter() - started:.1f} s")
+        page.goto(url)
         page.wait_for_selector("[data-cy=looker] canvas")
         seconds = time.perf_counter() - started
         page.goto("about:blank")

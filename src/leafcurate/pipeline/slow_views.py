@@ -19,6 +19,8 @@ from leafcurate.curation.review.sheets import Queue
 from leafcurate.curation.store import Contents, Store
 from leafcurate.schemas.errors import CurateError
 
+_PAGE_LOAD_SECONDS = 4
+
 
 @contextmanager
 def finding(
@@ -61,3 +63,4 @@ def _give_way(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     psutil.Process().nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 19))
     threading.Thread(target=end_with_parent, daemon=True).start()  # or a killed review would leave it running
+    time.sleep(_PAGE_LOAD_SECONDS)

@@ -3,6 +3,7 @@
 FiftyOne's own launcher starts the server only once the caller has imported FiftyOne, which takes seconds in each.
 """
 
+import gc
 import os
 import runpy
 import socket
@@ -51,6 +52,7 @@ def serving(port: int, log: Path) -> Iterator[Callable[[], None]]:
 
 if __name__ == "__main__":
     threading.Thread(target=lambda: (os.read(0, 1), os._exit(0)), daemon=True).start()
+    gc.set_threshold(100_000)  # its imports make many objects and few cycles
     os.environ["FIFTYONE_SERVER"] = "1"
     connect()
     runpy.run_module("fiftyone.server.main", run_name="__main__")

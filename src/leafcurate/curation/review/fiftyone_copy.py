@@ -85,23 +85,22 @@ class Copy:
         return f"/datasets/{self.name}" + (f"?view={fo.core.utils.to_slug(VIEWS[view].title)}" if view in VIEWS else "")
 
     def _save_view(self, name: str) -> None:
-        view = self.dataset.exists(f"rank.{name}").sort_by(f"rank.{name}")
+        view = self.dataset.exists(f"rank.{name}").sort_by(f"rank.{name}", create_index=False)
         self.dataset.save_view(VIEWS[name].title, view, description=VIEWS[name].advice, overwrite=True)
 
     def _declare_fields(self) -> None:
         dataset = self.dataset
         dataset.media_type = "image"
-        for field in ("labels", *_BESIDE.values()):
-            dataset.add_sample_field(field, fo.EmbeddedDocumentField, embedded_doc_type=fo.Detections)
-            dataset.add_sample_field(f"{field}.detections.stage", fo.StringField)
-        for attribute in ("provenance", "suggested_stage"):
-            dataset.add_sample_field(f"labels.detections.{attribute}", fo.StringField)
-        for fact in _FACTS:
-            dataset.add_sample_field(fact, fo.StringField)
-        dataset.add_sample_field("findings", fo.ListField, subfield=fo.StringField)
-        for field, kind in (("why", fo.StringField), ("rank", fo.IntField)):
-            dataset.add_sample_field(field, fo.EmbeddedDocumentField, embedded_doc_type=fo.DynamicEmbeddedDocument)
-            dataset._sample_doc_cls.merge_field_schema({f"{field}.{name}": kind() for name in VIEWS})
+        boxed = ("labels", *_BESIDE.values())
+        fields = {field: fo.EmbeddedDocumentField(fo.Detections) for field in boxed}
+        fields |= {fact: fo.StringField() for fact in _FACTS} | {"findings": fo.ListField(fo.StringField())}
+        fields |= {field: fo.EmbeddedDocumentField(fo.DynamicEmbeddedDocument) for field in ("why", "rank")}
+        inner = {f"{field}.detections.stage": fo.StringField() for field in boxed}
+        inner |= {f"labels.detections.{name}": fo.StringField() for name in ("provenance", "suggested_stage")}
+        inner |= {f"why.{name}": fo.StringField() for name in VIEWS} | {f"rank.{name}": fo.IntField() for name in VIEWS}
+        for schema in (fields, inner):  # one at a time, they take a second
+            dataset._sample_doc_cls.merge_field_schema(schema)
+        dataset._reload()
         group, reasons = fo.SidebarGroupDocument, [f"why.{name}" for name in VIEWS]
         dataset.app_config.sidebar_groups = [
             group(name="tags", paths=["tags", "_label_tags"]),

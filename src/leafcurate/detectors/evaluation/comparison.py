@@ -20,7 +20,7 @@ from leafcurate.schemas.errors import CurateError, FileError, UsageError, requir
 from leafcurate.schemas.records import Split
 from leafcurate.schemas.summary import Summary
 
-_TIMINGS = 21
+_TIMINGS = 15
 
 
 def evaluate_into(
@@ -118,6 +118,8 @@ def _evaluate(
     confidence: float | None,
 ) -> Evaluated:
     network = None if _is_predictions(model) else load_network(model)
+    # Timed twice, some seconds apart: another program's burst of work can last through one timing.
+    first_ms = latency(network, examples[0]) if network else 0
     if network:
         config, found = network.config, list(detect(network, examples, f"Scoring {name}"))
     else:
@@ -128,11 +130,8 @@ def _evaluate(
     config.confidence = config.confidence if confidence is None else confidence
     result = Evaluated(name, model, part, config, measure(config, examples, found, opened.contexts))
     if network:
-        result.parameters, result.runtime, result.ms = (
-            network.parameters,
-            network.runtime,
-            latency(network, examples[0]),
-        )
+        result.parameters, result.runtime = network.parameters, network.runtime
+        result.ms = min(first_ms, latency(network, examples[0]))
         result.megabytes = (model if is_onnx(model) else model / WEIGHTS).stat().st_size / 1e6
         result.untracked = not seen_by(model).train
         if not is_onnx(model):
