@@ -14,7 +14,7 @@ STOCK = re.compile(r"yolov[58][nsmlx]|yolov9[tsmce]|yolov10[nsmblx]|yolo(11|12|2
 STRIDE = 32
 PRESETS = ("paper", "tomato", "apricot")
 ALL_FOLDS = "all"
-SCRATCH, TIMM = "scratch", "timm's weights"  # where first weights come from
+SCRATCH, TIMM, INHERITED = "scratch", "timm's weights", "the backbone"  # where first weights come from
 BACKBONE = "mobilenetv3_large_100.ra_in1k"
 
 

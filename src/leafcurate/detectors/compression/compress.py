@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from leafcurate.converters.text import read_json, write_json
 from leafcurate.curation.training_data import open_training_data
 from leafcurate.detectors import require_training
-from leafcurate.detectors.config import BACKBONE, TIMM, ModelConfig, TrainOptions
+from leafcurate.detectors.config import BACKBONE, INHERITED, ModelConfig, TrainOptions
 from leafcurate.detectors.evaluation.comparison import evaluate_into
 from leafcurate.detectors.run_record import CONFIG, METRICS, SEEN, check_is_model, data_of, is_onnx, seen_by
 from leafcurate.detectors.training.job import Lesson, Start
@@ -130,5 +130,5 @@ def _student(run: Path, pretrained: bool, inherits: bool) -> "Detector":
     student = build(replace(teacher.config, switches=switches, pruned=False), pretrained=pretrained and not inherits)
     if inherits:
         student.model[0].load_state_dict(teacher.model[0].state_dict())
-        student.start = f"{TIMM} as {run.name} tuned them"
+        student.start = f"{INHERITED} of {run.name}"
     return student

@@ -12,7 +12,7 @@ from leafcurate.augment.recipe import Recipe, load_recipe
 from leafcurate.augment.tone import Brightness
 from leafcurate.curation.parts import Example
 from leafcurate.curation.training_data import TrainingData
-from leafcurate.detectors.config import SCRATCH, STOCK, TIMM, TrainOptions
+from leafcurate.detectors.config import INHERITED, SCRATCH, STOCK, TIMM, TrainOptions
 
 _CPU_MINUTES = 30
 _CPU_SIZES = (256, 320, 416)
@@ -92,7 +92,7 @@ def choose_schedule(options: TrainOptions, device: str, draws: int, start: str) 
             usual = replace(usual, rate=1e-4)  # as in its own paper: a transformer diverges at more
         elif start == SCRATCH:
             usual = replace(usual, backbone_rate=1.0, frozen_stride=0)
-        elif not start.startswith(TIMM):
+        elif not start.startswith((TIMM, INHERITED)):
             usual = replace(usual, rate=5e-4 if STOCK.fullmatch(options.model) else 1e-3)  # most of it is trained
     stated = {name: getattr(options, name) or getattr(usual, name) for name in ("epochs", "minutes", "batch")}
     return replace(usual, seed=options.seed, device=device, **stated)
