@@ -4,7 +4,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from leafcurate.augment.layout import Layout
-from leafcurate.augment.leaf import SURE, WORKING_SIDE, find_leaf
+from leafcurate.augment.leaf import WORKING_SIDE, sure_outline
 from leafcurate.augment.mixing import Placement, covering
 from leafcurate.augment.paste import Paste
 from leafcurate.augment.sample import Donors, Labelled, Rng, Sample
@@ -47,8 +47,8 @@ class LabToField(Step):
 def _cut_out(sample: Sample) -> Layout | None:
     if len(sample.layout) != 1 or (item := sample.layout.objects[0]).provenance != "auto":
         return None
-    found = find_leaf(resize(sample.pixels, shrunk(sample.size, WORKING_SIDE)))
-    if found is None or found.confidence < SURE or len(found.outline) < 3:
+    outline = sure_outline(resize(sample.pixels, shrunk(sample.size, WORKING_SIDE)))
+    if outline is None or len(outline) < 3:
         return None
-    ring = (found.outline * sample.size).ravel().tolist()
+    ring = (outline * sample.size).ravel().tolist()
     return Layout.of([replace(item, box=around(ring), polygon=[ring])])

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import sys
 
 import typer
@@ -44,6 +45,7 @@ for command in (
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Chinese name on a console that has no Chinese
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, on cores that the workers need
     gc.set_threshold(100_000)  # imports and tables make many objects and few cycles
     try:
         app(prog_name="curate")

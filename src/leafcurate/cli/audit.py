@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 import leafcurate
-from leafcurate.cli.options import Workers
+from leafcurate.cli.options import Ray, Workers
 from leafcurate.cli.printing import plain, print_json_lines
 
 if TYPE_CHECKING:
@@ -21,9 +21,10 @@ def audit(
     json: Annotated[bool, Option("--json", help="One JSON object, with every finding.")] = False,
     html: Annotated[Path | None, Option(metavar="FILE", help="Also write the page of `curate report`.")] = None,
     workers: Workers = None,
+    ray: Ray = None,
 ) -> None:
     """Find leaks, conflicts and bad files. Exits 1 on leakage."""
-    result = leafcurate.audit(data, html=html, workers=workers)
+    result = leafcurate.audit(data, html=html, workers=workers, ray=ray)
     if json:
         print_json_lines([result])
     else:

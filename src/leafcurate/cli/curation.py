@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import leafcurate
-from leafcurate.cli.options import DatasetPath, Fold, Seed, Workers
+from leafcurate.cli.options import DatasetPath, Fold, Ray, Seed, Workers
 from leafcurate.cli.printing import print_summary
 
 
@@ -23,18 +23,19 @@ def merge(
     credit: Annotated[str | None, Option(metavar="TEXT", help="Who made these sources, for reports.")] = None,
     licence: Annotated[str | None, Option("--licence", "--license", metavar="TEXT", help="Their licence.")] = None,
     workers: Workers = None,
+    ray: Ray = None,
 ) -> None:
     """Bring sources into a dataset, under one schema."""
-    summary = leafcurate.Dataset(into, workers=workers).merge(
+    summary = leafcurate.Dataset(into, workers=workers, ray=ray).merge(
         *sources, format=format, crop=crop, label_map=label_map, only=only or (), taxonomy=taxonomy,
         sensors=sensors or (), strict=strict, credit=credit, licence=licence,
     )  # fmt: skip
     print_summary(summary)
 
 
-def dedupe(dataset: DatasetPath, workers: Workers = None) -> None:
+def dedupe(dataset: DatasetPath, workers: Workers = None, ray: Ray = None) -> None:
     """Mark copies, and group shots of one subject."""
-    print_summary(leafcurate.Dataset(dataset, workers=workers).dedupe())
+    print_summary(leafcurate.Dataset(dataset, workers=workers, ray=ray).dedupe())
 
 
 def split(
@@ -48,12 +49,13 @@ def split(
     keep_test: Annotated[bool, Option("--keep-test", help="Keep each source's published test part.")] = False,
     fresh: Annotated[bool, Option("--fresh", help="Forget the earlier split and its settings.")] = False,
     workers: Workers = None,
+    ray: Ray = None,
 ) -> None:
     """Split into train, val and test, or folds, without leakage.
 
     With the same settings as before, only images merged since are placed.
     """
-    summary = leafcurate.Dataset(dataset, workers=workers).split(
+    summary = leafcurate.Dataset(dataset, workers=workers, ray=ray).split(
         ratios, folds=folds, seed=seed, group_by=group_by or (), keep_test=keep_test, fresh=fresh
     )
     print_summary(summary)
@@ -65,9 +67,10 @@ def augment(
     seed: Seed = None,
     balance: Annotated[bool, Option("--balance", help="Spend the copies on rare classes and stages.")] = False,
     workers: Workers = None,
+    ray: Ray = None,
 ) -> None:
     """Set the recipe that export and train apply to the training part."""
-    print_summary(leafcurate.Dataset(dataset, workers=workers).augment(recipe, seed=seed, balance=balance))
+    print_summary(leafcurate.Dataset(dataset, workers=workers, ray=ray).augment(recipe, seed=seed, balance=balance))
 
 
 def export(
@@ -78,7 +81,8 @@ def export(
     stage_classes: Annotated[bool, Option("--stage-classes", help="One class for each disease and stage.")] = False,
     max_side: Annotated[int | None, Option(metavar="PIXELS", help="Shrink larger photos to this.")] = None,
     workers: Workers = None,
+    ray: Ray = None,
 ) -> None:
     """Write the dataset in a trainer's format."""
-    opened = leafcurate.Dataset(dataset, workers=workers)
+    opened = leafcurate.Dataset(dataset, workers=workers, ray=ray)
     print_summary(opened.export(out, format, fold=fold, stage_classes=stage_classes, max_side=max_side))

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 import leafcurate
-from leafcurate.cli.options import DatasetPath, Workers
+from leafcurate.cli.options import DatasetPath, Ray, Workers
 from leafcurate.cli.printing import print_step, print_summary
 
 _VIEWS = "Open at conflicts, duplicates, doubtful, unlabelled, stages, unknown, poor, wrong, errors or excluded."
@@ -32,6 +32,7 @@ def report(
     dataset: DatasetPath,
     out: Annotated[Path | None, Option(metavar="FILE", help="[default: DATASET-report.html]")] = None,
     workers: Workers = None,
+    ray: Ray = None,
 ) -> None:
     """Describe the dataset in one HTML page."""
-    print_summary(leafcurate.Dataset(dataset, workers=workers).report(out))
+    print_summary(leafcurate.Dataset(dataset, workers=workers, ray=ray).report(out))

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import leafcurate
-from leafcurate.cli.options import Seed
+from leafcurate.cli.options import Ray, Seed, Workers
 from leafcurate.cli.printing import print_step, print_summary
 from leafcurate.schemas.errors import UsageError
 
@@ -42,9 +42,9 @@ def train(
     print_summary(summary)
 
 
-def run(pipeline: Annotated[Path, Argument(metavar="PIPELINE.yaml")]) -> None:
+def run(pipeline: Annotated[Path, Argument(metavar="PIPELINE.yaml")], workers: Workers = None, ray: Ray = None) -> None:
     """Do all the steps from one file."""
-    leafcurate.run_pipeline(pipeline, on_step=print_step)
+    leafcurate.run_pipeline(pipeline, workers=workers, ray=ray, on_step=print_step)
 
 
 def demo(

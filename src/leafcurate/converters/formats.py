@@ -56,6 +56,7 @@ def read_source(source: Source, format_name: str | None = None) -> tuple[list[En
     """One entry for every image file, and the names of the formats found."""
     if format_name not in (None, *FORMATS):
         raise UsageError(f"unknown format '{format_name}': use one of {', '.join(FORMATS)}")
+    manifest.check_finished(source)
     source.read_files |= {path for path in source.files if path.endswith(manifest.MANIFEST)}
     entries: dict[str, Entry] = {}
     found = []

@@ -3,9 +3,10 @@
 import io
 import math
 import warnings
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -20,6 +21,8 @@ Pixels = NDArray[np.uint8]
 
 MAX_PIXELS = 250_000_000
 JPEG_QUALITY = 95
+PREVIEW_SIDE = 384
+_PREVIEWED_PIXELS = 2_000_000
 _FORMATS = {"JPEG": ".jpg", "PNG": ".png", "WEBP": ".webp", "BMP": ".bmp", "GIF": ".gif", "TIFF": ".tif",
             "HEIF": ".heic", "AVIF": ".avif"}  # fmt: skip
 # These flags hold the reduction alone, with no colour order.
@@ -125,21 +128,47 @@ class StoredFile(NamedTuple):
     path: str
     size: tuple[int, int]
     plain: bool
+    preview: str | None = None  # a large photo's small copy, in the cache
 
     def decode(self, least_side: int, *, grey: bool = False) -> Pixels:
         """As `Photo.rough_pixels` or `Photo.grey`. OpenCV decodes a plain JPEG a third faster."""
-        if not (self.plain and self.path.endswith(".jpg")):
+        if self.preview and least_side <= PREVIEW_SIDE:
+            pixels = _decode_jpeg(_bytes_of(self.preview), PREVIEW_SIDE // least_side, grey)
+            if pixels is None:  # made again in the same way, so that no result depends on the cache
+                remade = encode_preview(Photo.open(Path(self.path)).pixels(PREVIEW_SIDE))
+                pixels = _decode_jpeg(remade, PREVIEW_SIDE // least_side, grey)
+        elif self.plain and self.path.endswith(".jpg"):
+            pixels = _decode_jpeg(_bytes_of(self.path), max(self.size) // max(least_side, 1), grey)
+        else:
             photo = Photo.open(Path(self.path))
-            return photo.grey(least_side) if grey else photo.rough_pixels(least_side)
-        flags = next((flag for factor, flag in _REDUCED.items() if max(self.size) // factor >= least_side), 0)
-        try:
-            data = np.frombuffer(Path(self.path).read_bytes(), np.uint8)
-            pixels = cv2.imdecode(data, flags | (cv2.IMREAD_GRAYSCALE if grey else cv2.IMREAD_COLOR_RGB))
-        except (OSError, cv2.error):
-            pixels = None
+            pixels = photo.grey(least_side) if grey else photo.rough_pixels(least_side)
         if pixels is None:
             raise FileError(self.path, "missing from the dataset, or damaged")
-        return np.asarray(pixels, np.uint8)
+        return pixels
+
+
+def _bytes_of(path: str) -> bytes:
+    with suppress(OSError), open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        return file.read()
+    return b""
+
+
+def _decode_jpeg(data: bytes, most_reduction: int, grey: bool) -> Pixels | None:
+    flags = next((flag for factor, flag in _REDUCED.items() if factor <= most_reduction), 0)
+    with suppress(cv2.error):
+        colours = cv2.IMREAD_GRAYSCALE if grey else cv2.IMREAD_COLOR_RGB
+        pixels: Any = cv2.imdecode(np.frombuffer(data, np.uint8), flags | colours)
+        return pixels
+    return None
+
+
+def wants_preview(size: tuple[int, int]) -> bool:
+    """Even at an eighth of its size, such a photo costs many times more to decode than a small copy does."""
+    return size[0] * size[1] >= _PREVIEWED_PIXELS
+
+
+def encode_preview(pixels: Pixels) -> bytes:
+    return encode_jpeg(pixels, 92)
 
 
 def _is_8_bit_png(data: bytes) -> bool:

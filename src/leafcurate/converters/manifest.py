@@ -9,9 +9,11 @@ from msgspec import Struct
 from leafcurate.converters.entries import Entry, Exported
 from leafcurate.converters.source import Source
 from leafcurate.converters.text import read_json
+from leafcurate.schemas.errors import FileError
 from leafcurate.schemas.settings import Credit
 
 MANIFEST = "leafcurate-export.json"
+UNFINISHED = "leafcurate-export-UNFINISHED.json"  # there only while one export takes the place of another
 
 
 class Manifest(Struct, kw_only=True):
@@ -24,6 +26,12 @@ class Manifest(Struct, kw_only=True):
     credits: list[Credit] = []
     files: list[str]  # all that the export wrote, and so all that the next one may remove
     images: list[Exported]
+
+
+def check_finished(source: Source) -> None:
+    for path in source.with_suffix(".json"):
+        if posixpath.basename(path) == UNFINISHED:
+            raise FileError(source.root / path, "this export was cut short: run `curate export` again")
 
 
 def attach(source: Source, entries: dict[str, Entry]) -> None:

@@ -1,9 +1,11 @@
 """Text, JSON, YAML and XML files as people save them. Every failure is a FileError."""
 
 import math
+import os
 import unicodedata
 from pathlib import Path
 from typing import Any, TypeVar
+from uuid import uuid4
 from xml.etree.ElementTree import Element, ParseError
 
 import charset_normalizer
@@ -94,6 +96,11 @@ def write_json(path: Path, content: Any, *, indent: int = -1, whole: bool = Fals
 
 def write_whole(path: Path, data: bytes) -> None:
     """A kill leaves the old file or the new one."""
-    partial = path.with_name(f"{path.name}.part")
-    partial.write_bytes(data)
-    partial.replace(path)
+    partial = f"{path}.{uuid4().hex[:8]}.part"  # two workers may hold the same image
+    try:
+        with open(partial, "wb") as file:  # noqa: PTH123
+            file.write(data)
+        os.replace(partial, path)  # noqa: PTH105
+    except BaseException:
+        Path(partial).unlink(missing_ok=True)
+        raise

@@ -1,7 +1,7 @@
 """Per-image results that a dataset remembers, as arrays of records with an `id` field. Safe to delete."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -10,27 +10,46 @@ import numpy as np
 from numpy.typing import NDArray
 
 Records = NDArray[Any]
+Batches = AbstractContextManager[Iterable[Sequence[Records]]]
+
+_FILE_ROWS = 4096  # a kill loses no more than these
 
 
 def cached(
-    folder: Path, record: np.dtype[Any], ids: Sequence[str], work_out: Callable[[list[int]], Records], *, save: bool
+    folder: Path, record: np.dtype[Any], ids: Sequence[str], work_out: Callable[[list[int]], Batches], *, save: bool
 ) -> Records:
     """A record for each id. `work_out` gets the positions of those that no earlier command has stored."""
     place = {key.encode(): index for index, key in enumerate(ids)}
     records = np.zeros(len(ids), record)
+    whole_rows = records.view(f"V{record.itemsize}")  # these copy several times faster than field by field
 
-    def fill(batch: Records) -> None:
+    def fill(batch: Records) -> list[int]:
         places = np.array([place.get(key, -1) for key in batch["id"].tolist()], int)
-        records[places[places >= 0]] = batch[places >= 0]
+        wanted = np.flatnonzero(places >= 0)
+        whole_rows[places[wanted]] = batch.view(whole_rows.dtype)[wanted if len(wanted) < len(batch) else ...]
+        return places[wanted].tolist()
 
-    for file in folder.glob("*.npy"):
+    def store(rows: list[int]) -> None:
+        if save and rows:
+            folder.mkdir(parents=True, exist_ok=True)
+            partial = folder / f"{uuid4().hex}.part"
+            try:
+                with partial.open("wb") as stream:
+                    np.save(stream, whole_rows[rows].view(record))
+                partial.replace(folder / f"{ids[rows[0]]}.npy")
+            finally:
+                partial.unlink(missing_ok=True)
+
+    for file in sorted(folder.glob("*.npy")):
         with suppress(ValueError, EOFError):  # what a damaged file held is worked out again
             fill(np.load(file, mmap_mode="r"))
     if missing := np.flatnonzero(records["id"] == b"").tolist():
-        records[missing] = fresh = work_out(missing)
-        if save:
-            folder.mkdir(parents=True, exist_ok=True)
-            with (partial := folder / f"{uuid4().hex}.part").open("wb") as stream:
-                np.save(stream, fresh)
-            partial.replace(folder / f"{ids[missing[0]]}.npy")
+        unsaved: list[int] = []
+        with work_out(missing) as shards:
+            for batch in (batch for shard in shards for batch in shard):
+                unsaved += fill(batch)
+                while len(unsaved) >= _FILE_ROWS:
+                    store(unsaved[:_FILE_ROWS])
+                    del unsaved[:_FILE_ROWS]
+        store(unsaved)
     return records

@@ -8,36 +8,40 @@ from leafcurate.curation.dataset import AnyPath, Dataset
 from leafcurate.curation.dedupe import find_matches
 from leafcurate.curation.leaks import LEAK_KINDS, Audit, AuditFinding, File, find_leaks
 from leafcurate.curation.merge import MergeOptions
+from leafcurate.curation.pool import Workers, choose_workers
 from leafcurate.curation.quality import faults_of
 from leafcurate.curation.scratch import open_data
 from leafcurate.curation.store import Contents, Store
 
 
-def audit(data: Dataset | AnyPath, *, html: AnyPath | None = None, workers: int | None = None) -> Audit:
+def audit(
+    data: Dataset | AnyPath, *, html: AnyPath | None = None, workers: int | None = None, ray: str | None = None
+) -> Audit:
     """Check a dataset, an export, or anything that `merge` reads. `html` also writes the page of `report`."""
-    path = data.path if isinstance(data, Dataset) else Path(data)
+    opened = data if isinstance(data, Dataset) else Dataset(data)
+    path, pool = opened.path, choose_workers(workers or opened.workers, ray or opened.ray)
     if html:
         from leafcurate.curation.pages import check_page_name
         from leafcurate.curation.report import write_report
 
         check_page_name(Path(html))
-    with open_data(path, options=MergeOptions(workers=workers)) as (store, contents):
+    with open_data(path, options=MergeOptions(workers=pool)) as (store, contents):
         if store.root == path:
             images = contents.images  # before matching, which would mend the split in memory
             files = [
                 File(i.file or "", i.part, origin) for origin in contents.origins if (i := images[origin.image]).in_use
             ]
             stored = store.read(contents.revision) if html else contents
-            find_matches(store, contents, workers, save_cache=False)
+            find_matches(store, contents, pool, save_cache=False)
         else:
             stored, files = contents, [File(origin.path, origin.split, origin) for origin in contents.origins]
-        found = _examine(store, contents, files, workers)
+        found = _examine(store, contents, files, pool)
         if html:
             write_report(Path(html), path, store, stored, files, found)
     return found
 
 
-def _examine(store: Store, contents: Contents, files: list[File], workers: int | None) -> Audit:
+def _examine(store: Store, contents: Contents, files: list[File], workers: Workers) -> Audit:
     findings = [
         *find_leaks(contents, files),
         *_from_merging(contents, files),
@@ -74,7 +78,7 @@ def _missing_classes(contents: Contents, files: list[File]) -> Iterator[AuditFin
             yield AuditFinding("missing_class", [], f"{label} is not in {' or '.join(lacking)}")
 
 
-def _poor_photos(store: Store, contents: Contents, files: list[File], workers: int | None) -> Iterator[AuditFinding]:
+def _poor_photos(store: Store, contents: Contents, files: list[File], workers: Workers) -> Iterator[AuditFinding]:
     paths = defaultdict(set)
     for file in files:
         if contents.images[file.origin.image].readable and not (file.origin.parents or file.origin.copy_of):

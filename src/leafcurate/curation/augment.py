@@ -9,10 +9,10 @@ from typing import Any
 from leafcurate.augment.recipe import Recipe, load_recipe, recipe_from_dict
 from leafcurate.augment.sample import Donors, Sample
 from leafcurate.augment.sheet import TILE, contact_sheet
-from leafcurate.curation.export_images import Order, load_donors, save_donors
+from leafcurate.curation.export_images import Decoded, Order, load_donors, save_donors
 from leafcurate.curation.merge_summary import title_for
 from leafcurate.curation.parts import Example, parts_of
-from leafcurate.curation.pool import map_shards
+from leafcurate.curation.pool import Workers, map_shards
 from leafcurate.curation.store import Store
 from leafcurate.schemas.errors import CurateError
 from leafcurate.schemas.records import Object
@@ -25,7 +25,7 @@ _SHEET_IMAGES = 10
 _SHEET_COPIES = 2
 
 
-def augment(store: Store, name_or_file: str | Path, seed: int | None, balance: bool, workers: int | None) -> Summary:
+def augment(store: Store, name_or_file: str | Path, seed: int | None, balance: bool, workers: Workers) -> Summary:
     if name_or_file == NO_RECIPE:
         return _remove_recipe(store)
     recipe = load_recipe(name_or_file)
@@ -38,11 +38,12 @@ def augment(store: Store, name_or_file: str | Path, seed: int | None, balance: b
         if not (train := parts_of(store, contents, fold)["train"]):
             raise CurateError(f"{store.root} has no training image to augment")
         table = _counts(store, recipe, train, workers)
-        _write_sheet(store.root / SHEET, recipe, train)
+        _write_sheet(store.scratch / SHEET, recipe, train)
         contents.settings.recipe = recipe.to_dict()
         changed = store.commit(
             contents, f"augment --recipe {recipe.name} --seed {recipe.seed}" + " --balance" * recipe.balance
         )
+        (store.scratch / SHEET).replace(store.root / SHEET)
     return Summary(
         title=title_for(f"Saved recipe {recipe.name} in", store.root, contents, changed),
         table=table,
@@ -71,13 +72,13 @@ def _remove_recipe(store: Store) -> Summary:
     return Summary(title=f"{store.root} has no recipe (revision {contents.revision})")
 
 
-def _counts(
-    store: Store, recipe: Recipe, train: list[Example], workers: int | None
-) -> dict[str, dict[str, int | float]]:
+def _counts(store: Store, recipe: Recipe, train: list[Example], workers: Workers) -> dict[str, dict[str, int | float]]:
     donors = save_donors(store.scratch.resolve(), train)
     orders = [Order(example, "", copies) for example, copies in zip(train, recipe.copies(train), strict=True) if copies]
     before = Counter(_class_of(item) for example in train for item in example.objects)
-    copies = map_shards(partial(_classes_of_copies, recipe.to_dict(), donors), orders, "Counting", workers)
+    copies = map_shards(
+        partial(_classes_of_copies, recipe.to_dict(), donors), orders, "Counting", workers.sharing(donors)
+    )
     after = before + Counter(name for copy in copies for name in copy)
     table: dict[str, dict[str, int | float]] = {
         name: {"before": before[name], "after": after[name]} for name in sorted(after)
@@ -100,7 +101,7 @@ def _classes_of_copies(saved_recipe: dict[str, Any], donors: Path, orders: Seque
 
 def _write_sheet(path: Path, recipe: Recipe, train: list[Example]) -> None:
     donors, samples = Donors(train), []
-    for example in train[:: max(len(train) // _SHEET_IMAGES, 1)][:_SHEET_IMAGES]:
+    for example in map(Decoded, train[:: max(len(train) // _SHEET_IMAGES, 1)][:_SHEET_IMAGES]):
         samples.append(Sample(example, 2 * TILE))
         samples += [recipe.draw(example, donors, copy, max_side=2 * TILE) for copy in range(1, _SHEET_COPIES + 1)]
     contact_sheet(samples, 2 * (1 + _SHEET_COPIES)).save(path, quality=90)

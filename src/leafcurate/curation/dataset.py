@@ -1,20 +1,18 @@
-"""The Python face of a dataset: one method for each command."""
+"""The Python face of a dataset: one method for each command, which imports only what that command needs."""
 
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from leafcurate.curation.augment import augment
-from leafcurate.curation.dedupe import dedupe
-from leafcurate.curation.export import export
-from leafcurate.curation.merge import MergeOptions, merge
-from leafcurate.curation.parts import sensors_of
-from leafcurate.curation.split import split
 from leafcurate.curation.store import Revision, Store
 from leafcurate.schemas.records import Annotation, Finding, Image, Object, Split, Status
 from leafcurate.schemas.summary import Summary
+
+if TYPE_CHECKING:
+    from leafcurate.curation.pool import Workers
 
 AnyPath = str | PathLike[str]
 
@@ -49,12 +47,17 @@ class ListedImage(Struct, kw_only=True):
 class Dataset:
     """A dataset folder. The first `merge` creates it. Each change is a revision, which `undo` reverses."""
 
-    def __init__(self, path: AnyPath, *, workers: int | None = None) -> None:
-        self.path, self.workers = Path(path), workers
+    def __init__(self, path: AnyPath, *, workers: int | None = None, ray: str | None = None) -> None:
+        self.path, self.workers, self.ray = Path(path), workers, ray
         self._store = Store(self.path)
 
     def __repr__(self) -> str:
         return f"Dataset({str(self.path)!r})"
+
+    def _pool(self) -> "Workers":
+        from leafcurate.curation.pool import choose_workers
+
+        return choose_workers(self.workers, self.ray)
 
     def merge(
         self,
@@ -70,6 +73,8 @@ class Dataset:
         licence: str | None = None,
     ) -> Summary:
         """Add folders or archives. A source that is already there brings in only its changes."""
+        from leafcurate.curation.merge import MergeOptions, merge
+
         options = MergeOptions(
             format=format,
             crop=crop,
@@ -80,13 +85,15 @@ class Dataset:
             strict=strict,
             credit=credit,
             licence=licence,
-            workers=self.workers,
+            workers=self._pool(),
         )
         return merge(self._store, list(map(Path, sources)), options)
 
     def dedupe(self) -> Summary:
         """Mark copies as duplicates of their best original, and group other shots of one subject."""
-        return dedupe(self._store, self.workers)
+        from leafcurate.curation.dedupe import dedupe
+
+        return dedupe(self._store, self._pool())
 
     def split(
         self,
@@ -99,12 +106,16 @@ class Dataset:
         fresh: bool = False,
     ) -> Summary:
         """Deal whole groups into parts, 7:2:1 by default. With the same settings as before, places only newcomers."""
+        from leafcurate.curation.split import split
+
         fields = [group_by] if isinstance(group_by, str) else group_by
-        return split(self._store, ratios, folds, seed, fields, keep_test, fresh, self.workers)
+        return split(self._store, ratios, folds, seed, fields, keep_test, fresh, self._pool())
 
     def augment(self, recipe: AnyPath, *, seed: int | None = None, balance: bool = False) -> Summary:
         """Save the recipe that `export` and `train` apply: `tomato`, `apricot`, a YAML file, or `none`."""
-        return augment(self._store, recipe if isinstance(recipe, str) else Path(recipe), seed, balance, self.workers)
+        from leafcurate.curation.augment import augment
+
+        return augment(self._store, recipe if isinstance(recipe, str) else Path(recipe), seed, balance, self._pool())
 
     def export(
         self,
@@ -116,7 +127,9 @@ class Dataset:
         max_side: int | None = None,
     ) -> Summary:
         """Write `yolo`, `coco`, `voc` or `labelme` into a new folder, or over an earlier export."""
-        return export(self._store, Path(out), format, fold, stage_classes, max_side, self.workers)
+        from leafcurate.curation.export import export
+
+        return export(self._store, Path(out), format, fold, stage_classes, max_side, self._pool())
 
     def report(self, out: AnyPath | None = None) -> Summary:
         """Write one self-contained HTML page: sources, what was dropped, the split, the leak check and samples."""
@@ -124,11 +137,13 @@ class Dataset:
 
         page = Path(out or f"{self.path.resolve().name}-report.html")
         self._store.head()
-        found = audit(self, html=page, workers=self.workers)
+        found = audit(self, html=page)
         return Summary(title=f"Wrote {page}", notes=[f"Leak check: {found.verdict}"])
 
     def images(self) -> list[ListedImage]:
         """Every image, whatever its status, in the order of its first origin."""
+        from leafcurate.curation.parts import sensors_of
+
         contents = self._store.read()
         shared = [name for name in ListedImage.__struct_fields__ if name in Image.__struct_fields__]
         return [

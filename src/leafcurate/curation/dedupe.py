@@ -6,37 +6,41 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from leafcurate.converters.images import StoredFile
-from leafcurate.curation.array_cache import cached
-from leafcurate.curation.matching.candidates import candidate_pairs
+from leafcurate.curation.array_cache import Batches, cached
+from leafcurate.curation.matching.candidates import MOST_IMAGES, candidate_pairs
 from leafcurate.curation.matching.fingerprints import FINGERPRINT, Array, fingerprint_files
 from leafcurate.curation.matching.verdict import Pair, judge_pairs
 from leafcurate.curation.merge_summary import finding_notes, title_for, waiting_notes
-from leafcurate.curation.pool import map_shards, warm_up, worker_count
+from leafcurate.curation.pool import Workers, map_shards, stream_shards, warm_up
 from leafcurate.curation.settle import both_ways, settle
 from leafcurate.curation.store import Contents, Store
+from leafcurate.schemas.errors import FileError
 from leafcurate.schemas.records import Image
 from leafcurate.schemas.summary import Summary
 
 _CACHE = "cache/fingerprints-1"  # a change to the fingerprints takes a new name
 
 
-def dedupe(store: Store, workers: int | None = None) -> Summary:
+def dedupe(store: Store, workers: Workers) -> Summary:
     with store.locked():
-        warm_up(fingerprint_files, store.head().images, workers)
+        if not (store.root / _CACHE).exists():
+            warm_up(fingerprint_files, store.head().images, workers)
         contents = store.read()
         notes = find_matches(store, contents, workers)
         changed = store.commit(contents, "dedupe")
     return _summarise(store, contents, notes, changed)
 
 
-def find_matches(store: Store, contents: Contents, workers: int | None, *, save_cache: bool = True) -> list[str]:
+def find_matches(store: Store, contents: Contents, workers: Workers, *, save_cache: bool = True) -> list[str]:
     """Compare the images that have not been compared yet with all the others, and settle the result."""
     images = comparable_images(contents)
     if all(image.compared for image in images):
         return []
-    files = store.files_of(images)
+    if len(images) > MOST_IMAGES:
+        raise FileError(store.root, f"has {len(images):,} images, and dedupe compares {MOST_IMAGES:,} at most")
+    files, workers = store.files_of(images), workers.sharing(store.root)
     prints = _fingerprints(store, [image.id for image in images], files, workers, save_cache)
-    candidates = candidate_pairs(prints, np.array([not image.compared for image in images]), worker_count(workers))
+    candidates = candidate_pairs(prints, np.array([not image.compared for image in images]), workers.local)
     place = {image.id: index for index, image in enumerate(images)}
 
     def judge(pairs: Iterable[tuple[int, int, Array | None]]) -> list[str]:
@@ -72,12 +76,10 @@ def comparable_images(contents: Contents) -> list[Image]:
     return [image for _, image in sorted(contents.images.items()) if image.id in offered and image.readable]
 
 
-def _fingerprints(
-    store: Store, ids: list[str], files: list[StoredFile], workers: int | None, save_cache: bool
-) -> Array:
-    def work_out(missing: list[int]) -> Array:
+def _fingerprints(store: Store, ids: list[str], files: list[StoredFile], workers: Workers, save_cache: bool) -> Array:
+    def work_out(missing: list[int]) -> Batches:
         rows = [(ids[index], files[index]) for index in missing]
-        return np.concatenate(map_shards(fingerprint_files, rows, "Fingerprinting", workers))
+        return stream_shards(fingerprint_files, rows, "Fingerprinting", workers)
 
     return cached(store.root / _CACHE, FINGERPRINT, ids, work_out, save=save_cache)
 

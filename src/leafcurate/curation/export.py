@@ -18,7 +18,7 @@ from leafcurate.curation.export_folder import files_in, replacing
 from leafcurate.curation.export_images import Order, Written, save_donors, write_images
 from leafcurate.curation.merge_summary import waiting_notes
 from leafcurate.curation.parts import Parts, parts_of, sensors_of, with_stage_as_class
-from leafcurate.curation.pool import map_shards
+from leafcurate.curation.pool import Workers, map_shards
 from leafcurate.curation.store import Contents, Store
 from leafcurate.schemas.errors import UsageError
 from leafcurate.schemas.records import SPLITS, Origin
@@ -41,7 +41,7 @@ def export(
     fold: int | None,
     stage_classes: bool,
     max_side: int | None,
-    workers: int | None,
+    workers: Workers,
 ) -> Summary:
     check_format(format_name)
     if max_side is not None and max_side < _LEAST_MAX_SIDE:
@@ -53,7 +53,9 @@ def export(
             (staging / "images" / split).mkdir(parents=True)
         donors = save_donors(staging, parts["train"])
         work = partial(write_images, staging, contents.settings.recipe, donors, max_side)
-        written = map_shards(work, _orders(contents, parts, origins), "Writing images", workers)
+        written = map_shards(
+            work, _orders(contents, parts, origins), "Writing images", workers.sharing(store.root, staging)
+        )
         donors.unlink()
         images = [_described(contents, image, origins[image.id]) for image in written]
         named = (

@@ -5,16 +5,18 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import mkdtemp
+from uuid import uuid4
 
+import filelock
 from msgspec import Struct
 
-from leafcurate.converters.manifest import MANIFEST
+from leafcurate.converters.manifest import MANIFEST, UNFINISHED
 from leafcurate.converters.source import DATASET_MARKER
-from leafcurate.converters.text import read_json
-from leafcurate.schemas.errors import FileError
+from leafcurate.converters.text import read_json, write_json
+from leafcurate.schemas.errors import FileError, blaming
 
 _STAGING = ".leafcurate-partial-"
+_LOCK = "lock"
 
 
 class _Listing(Struct):
@@ -26,57 +28,105 @@ def replacing(out: Path) -> Iterator[Path]:
     """A hidden folder to write the export in, whose files then take the place of the earlier export's."""
     if any((folder / DATASET_MARKER).exists() for folder in (out.resolve(), *out.resolve().parents)):
         raise FileError(out, "is inside a dataset: choose a folder of its own")
-    existed, earlier = out.exists(), _earlier_files(out)
-    out.mkdir(parents=True, exist_ok=True)
-    for abandoned in out.glob(f"{_STAGING}*"):
-        shutil.rmtree(abandoned)
-    staging = Path(mkdtemp(prefix=_STAGING, dir=out)).resolve()
+    existed, work = out.exists(), out.resolve() / f"{_STAGING}{uuid4().hex}"
+    _check_is_free_or_ours(out)
     try:
-        yield staging
-        _swap(out.resolve(), staging, earlier)
+        with blaming(out), filelock.FileLock(work / _LOCK):
+            _clear_abandoned(out, work)
+            (work / "new").mkdir()
+            yield work / "new"
+            _swap(out, work)
     finally:
-        shutil.rmtree(staging, ignore_errors=True)
-        if not existed and not any(out.iterdir()):
-            out.rmdir()
+        shutil.rmtree(work, ignore_errors=True)
+        if not existed:
+            with suppress(OSError):  # it is not empty
+                out.rmdir()
 
 
 def files_in(folder: Path) -> list[str]:
-    return sorted(
-        f"{Path(parent).relative_to(folder).as_posix()}/{name}".removeprefix("./")
-        for parent, _, names in os.walk(folder)
-        for name in names
+    prefixes = ((Path(parent).relative_to(folder).as_posix(), names) for parent, _, names in os.walk(folder))
+    return sorted(f"{prefix}/{name}".removeprefix("./") for prefix, names in prefixes for name in names)
+
+
+def _check_is_free_or_ours(out: Path) -> None:
+    names = {path.name for path in out.iterdir()} if out.is_dir() else set()
+    if out.is_file() or not (
+        names & {MANIFEST, UNFINISHED} or all(n.startswith((_STAGING, ".DS_Store")) for n in names)
+    ):
+        raise FileError(out, "exists and is not an export: choose a new or empty folder")
+
+
+def _clear_abandoned(out: Path, own: Path) -> None:
+    """Each export holds the lock in its own hidden folder, so a free one is what a killed export left."""
+    for other in out.glob(f"{_STAGING}*"):
+        if other.name != own.name:
+            try:
+                with filelock.FileLock(other / _LOCK, timeout=0):
+                    pass
+            except filelock.Timeout as error:
+                raise FileError(out, "another export is writing here; try again when it ends") from error
+            shutil.rmtree(other, ignore_errors=True)
+
+
+def _swap(out: Path, work: Path) -> None:
+    """Whole folders move where they can, and what a trainer opens goes first and comes last.
+
+    Meanwhile a marker lists every file that may be ours, for the next export to clear, and makes `merge` refuse.
+    """
+    new, listings = work / "new", (out / name for name in (MANIFEST, UNFINISHED))
+    earlier = {MANIFEST, *(file for path in listings if path.exists() for file in read_json(path, _Listing).files)}
+    _check_way_is_clear(new, out, "", earlier)
+    write_json(work / UNFINISHED, _Listing(sorted({*earlier, *files_in(new)})))
+    (work / UNFINISHED).replace(out / UNFINISHED)
+    tops = {file.partition("/")[0] for file in earlier}
+    for name in sorted(tops & set(os.listdir(out)), key=_arrival, reverse=True):  # noqa: PTH208
+        _take_out(out, name, earlier, work)
+    for path in sorted(new.iterdir(), key=lambda path: _arrival(path.name)):
+        _put_in(path, out / path.name)
+    (out / UNFINISHED).unlink()
+
+
+def _arrival(name: str) -> tuple[bool, ...]:
+    return name == MANIFEST, name in ("data.yaml", "annotations"), name == "images"
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def _check_way_is_clear(new: Path, out: Path, prefix: str, earlier: set[str]) -> None:
+    for entry in os.scandir(new):
+        file = prefix + entry.name
+        if entry.is_dir() and _is_folder(out / file):
+            _check_way_is_clear(Path(entry), out, f"{file}/", earlier)
+        elif file not in earlier and os.path.lexists(f"{out}/{file}"):
+            raise FileError(out / file, "is in the way, and no export wrote it: move it, or choose another folder")
+
+
+def _take_out(out: Path, name: str, earlier: set[str], trash: Path) -> None:
+    path = out / name
+    if not _is_folder(path):
+        if name in earlier:
+            path.unlink()
+    elif _holds_only(out, name, earlier):
+        path.rename(trash / uuid4().hex)
+    else:
+        for child in os.listdir(path):  # noqa: PTH208
+            _take_out(out, f"{name}/{child}", earlier, trash)
+
+
+def _holds_only(out: Path, folder: str, files: set[str]) -> bool:
+    return all(
+        _holds_only(out, f"{folder}/{entry.name}", files)
+        if entry.is_dir(follow_symlinks=False)
+        else f"{folder}/{entry.name}" in files
+        for entry in list(os.scandir(out / folder))
     )
 
 
-def _earlier_files(out: Path) -> list[str]:
-    if (out / MANIFEST).is_file():
-        return read_json(out / MANIFEST, _Listing).files
-    if out.is_file() or (
-        out.exists() and any(not path.name.startswith((_STAGING, ".DS_Store")) for path in out.iterdir())
-    ):
-        raise FileError(out, "exists and is not an export: choose a new or empty folder")
-    return []
-
-
-def _opens_export(file: str) -> bool:
-    return file == "data.yaml" or file.startswith("annotations/instances_")
-
-
-def _swap(out: Path, staging: Path, earlier: list[str]) -> None:
-    """The files that a trainer opens go first and come last; the manifest always lists whatever of ours is there."""
-    files, ours = read_json(staging / MANIFEST, _Listing).files, set(earlier)
-    if foreign := next((file for file in files if file not in ours and os.path.lexists(out / file)), None):
-        raise FileError(out / foreign, "is in the way, and no export wrote it: move it, or choose another folder")
-    folders = {folder for folder in {(out / file).parent for file in earlier} if folder.resolve().is_relative_to(out)}
-    for file in sorted(earlier, key=_opens_export, reverse=True):
-        if (out / file).parent in folders:
-            (out / file).unlink(missing_ok=True)
-    emptied = {above for folder in folders for above in (folder, folder.parent) if out in above.parents}
-    for folder in sorted(emptied, reverse=True):
-        with suppress(OSError):  # it holds someone else's files
-            folder.rmdir()
-    (staging / MANIFEST).replace(out / MANIFEST)
-    for folder_name, _, _ in os.walk(staging):
-        (out / Path(folder_name).relative_to(staging)).mkdir(exist_ok=True)
-    for file in sorted(files, key=_opens_export):
-        os.replace(f"{staging}/{file}", f"{out}/{file}")  # noqa: PTH105
+def _put_in(path: Path, target: Path) -> None:
+    if target.is_dir():
+        for child in list(path.iterdir()):
+            _put_in(child, target / child.name)
+    else:
+        path.rename(target)

@@ -4,7 +4,6 @@ import os
 import shlex
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -18,11 +17,12 @@ from leafcurate.converters.sensor_table import read_sensor_table
 from leafcurate.converters.source import Source, check_sources_exist, open_source
 from leafcurate.converters.text import read_yaml
 from leafcurate.curation import sensors
-from leafcurate.curation.intake import Intake, request_for, take_in
+from leafcurate.curation.incoming import Incoming, receiving
+from leafcurate.curation.intake import Intake
 from leafcurate.curation.labelling import Labeller
 from leafcurate.curation.merge_summary import summarise
 from leafcurate.curation.origins import make_origins
-from leafcurate.curation.pool import map_shards, warm_up
+from leafcurate.curation.pool import EVERY_CORE, Workers
 from leafcurate.curation.settle import REPLACED, settle
 from leafcurate.curation.store import Contents, Store
 from leafcurate.schemas.errors import CurateError, FileError, UsageError
@@ -44,7 +44,7 @@ class MergeOptions(Struct, kw_only=True):
     strict: bool = False
     credit: str | None = None
     licence: str | None = None
-    workers: int | None = None
+    workers: Workers = EVERY_CORE
 
 
 def merge(store: Store, locations: Sequence[Path], options: MergeOptions) -> Summary:
@@ -54,8 +54,8 @@ def merge(store: Store, locations: Sequence[Path], options: MergeOptions) -> Sum
     locations = list({location.resolve(): location for location in locations}.values())
     renames = read_label_map(options.label_map) if options.label_map else {}
     sensor_tables = [read_sensor_table(path) for path in options.sensors]
-    with store.locked(create=True):
-        job = _Merge(store, store.read(), options, renames)
+    with store.locked(create=True), receiving(store.root, options.workers) as incoming:
+        job = _Merge(incoming, store.read(store.head(or_unborn=True).number), options, renames)
         for location in locations:
             with open_source(location, store.scratch) as source:
                 job.add(source, Path(os.path.abspath(location)).name)  # noqa: PTH100
@@ -66,13 +66,16 @@ def merge(store: Store, locations: Sequence[Path], options: MergeOptions) -> Sum
             notes.append(sensors.join(contents, table, job.names))
         notes += settle(contents)
         _check_something_is_left(contents, job.names)
+        incoming.admit(contents.images)
         changed = store.commit(contents, shlex.join(["merge", *job.names]))
     return summarise(store.root, contents, job.names, notes, changed)
 
 
 class _Merge:
-    def __init__(self, store: Store, contents: Contents, options: MergeOptions, renames: dict[str, str | None]) -> None:
-        self.store, self.contents, self.options, self.renames = store, contents, options, renames
+    def __init__(
+        self, incoming: Incoming, contents: Contents, options: MergeOptions, renames: dict[str, str | None]
+    ) -> None:
+        self.incoming, self.contents, self.options, self.renames = incoming, contents, options, renames
         self.names: list[str] = []
         self.notes: list[str] = []
         self.used_renames: set[str] = set()
@@ -82,15 +85,14 @@ class _Merge:
         self.taxonomy = Taxonomy(*additions)
 
     def add(self, source: Source, location: str) -> None:
-        work = partial(take_in, source.root, self.store.root.resolve(), self.store.incoming.resolve())
-        warm_up(work, len(source.images), self.options.workers)
+        self.incoming.expect(source)
         tables = (path.resolve() for path in (*self.options.sensors, self.options.label_map) if path)
         source.read_files |= {
             path.relative_to(source.root).as_posix() for path in tables if source.root in path.parents
         }
         entries, formats = read_source(source, self.options.format)
         self._stop_if_strict(source.findings)
-        intakes = map_shards(work, list(map(request_for, entries)), "Reading images", self.options.workers)
+        intakes = self.incoming.take(source, entries)
         name = self._name_for(source, entries, intakes)
         earlier = self.contents.settings.sources.get(name, LabelRules())
         rules = self.contents.settings.sources[name] = LabelRules(

@@ -1,6 +1,7 @@
 """Lists of records as Parquet files, with the columns taken from the record's fields."""
 
 import io
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,6 +13,7 @@ from leafcurate.schemas.errors import FileError
 
 Record = TypeVar("Record", bound=Struct)
 
+_BATCH_ROWS = 20_000
 _SCALARS: dict[type, Any] = {
     inspect.StrType: pl.String,
     inspect.LiteralType: pl.String,
@@ -35,16 +37,20 @@ def _column_type(field: Any) -> Any:
 
 
 # JSON lines are the fastest road between records and polars: both ends are compiled.
-def to_parquet(json_lines: bytes, record: type[Struct]) -> bytes:
+def to_parquet(json_batches: Iterable[bytes], record: type[Struct]) -> bytes:
     schema = _column_type(inspect.type_info(record)).to_schema()
-    table = pl.read_ndjson(json_lines, schema=schema) if json_lines else pl.DataFrame(schema=schema)
-    table.write_parquet(buffer := io.BytesIO())
+    table = pl.concat([pl.DataFrame(schema=schema), *(pl.read_ndjson(lines, schema=schema) for lines in json_batches)])
+    table.write_parquet(buffer := io.BytesIO(), row_group_size=_BATCH_ROWS)
     return buffer.getvalue()
 
 
 def read_records(path: Path, record: type[Record]) -> list[Record]:
+    decoder, records = msgspec.json.Decoder(record), []
     try:
-        pl.read_parquet(path.read_bytes()).write_ndjson(buffer := io.BytesIO())
-        return msgspec.json.Decoder(record).decode_lines(buffer.getbuffer())
+        table = pl.scan_parquet(path.read_bytes())
+        for start in range(0, table.select(pl.len()).collect().item(), _BATCH_ROWS):
+            table.slice(start, _BATCH_ROWS).collect().write_ndjson(buffer := io.BytesIO())
+            records += decoder.decode_lines(buffer.getbuffer())
     except (OSError, pl.exceptions.PolarsError, msgspec.DecodeError) as error:
         raise FileError(path, f"this table of the dataset is missing or damaged ({error})") from error
+    return records

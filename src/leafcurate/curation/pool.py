@@ -1,25 +1,35 @@
-"""The one seam through which per-image work runs."""
+"""The one seam through which per-image work runs: in this process and its helpers, or on a Ray cluster."""
 
 import gc
+import os
 import signal
+import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 import cv2
 import loky
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
+import numpy as np
+import psutil
 
-from leafcurate.schemas.errors import CurateError
+from leafcurate.curation.progress import counting
+from leafcurate.schemas.errors import UsageError, WorkerDied
 
 Row = TypeVar("Row")
 Result = TypeVar("Result")
+Work = Callable[[Sequence[Row]], Sequence[Result]]
 
 _PROBE_ROWS = 2
-_WORTH_A_POOL_SECONDS = 0.7  # starting the workers costs about half of this
-_SHARD_SECONDS = 0.15
+_WORTH_A_POOL_SECONDS = 0.4  # a helper takes half of this to start
+_SHARD_SECONDS = 0.05
+_MOST_SHARD_ROWS = 256
+_SHARDS_AHEAD = 3  # for each helper
 _SURELY_POOLED_ROWS = 1000
 # Left alone, glibc returns each image's memory to the system, and faulting it in again costs as much as decoding.
 WORKER_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(160 << 20)}
@@ -28,69 +38,154 @@ WORKER_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "MALLOC_MMAP_MAX_": "0", "MAL
 warnings.filterwarnings("ignore", "A worker (was restarted|stopped)", UserWarning)
 
 
-def map_shards(
-    work: Callable[[Sequence[Row]], Sequence[Result]], rows: Sequence[Row], label: str, workers: int | None = None
-) -> list[Result]:
-    """Apply `work` to the rows a shard at a time, and join its results in order. Send paths, not pixels."""
-    results: list[Result] = []
-    with progress_bar() as progress:
-        task = progress.add_task(label, total=len(rows))
-        for count, shard_results in _run(work, rows, worker_count(workers)):
-            results += shard_results
-            progress.advance(task, count)
-    return results
+class Workers(NamedTuple):
+    limit: int | None = None
+    ray: str | None = None  # a cluster's address
+    shared: tuple[Path, ...] = ()  # what every node of it must see
+
+    @property
+    def local(self) -> int:
+        return self.limit or loky.cpu_count()
+
+    def sharing(self, *paths: Path) -> "Workers":
+        return self._replace(shared=tuple(path.resolve() for path in paths))
 
 
-def warm_up(work: Callable[[Sequence[Any]], object], rows: int, workers: int | None) -> None:
-    """Let the workers start and import `work` while the caller is still preparing that many rows."""
-    if rows >= _SURELY_POOLED_ROWS and (count := worker_count(workers)) > 1:
-        for _ in range(count):
-            _executor(count).submit(work, [])
+EVERY_CORE = Workers()
 
 
-def worker_count(asked: int | None) -> int:
-    return asked or loky.cpu_count()
+def choose_workers(limit: int | None, ray: str | None) -> Workers:
+    """A wrong choice is refused before any work, however small the job."""
+    if limit is not None and limit < 1:
+        raise UsageError("workers must be 1 or more")
+    if ray is not None:
+        from leafcurate.curation.cluster import connect
+
+        connect(ray)
+    return Workers(limit, ray)
 
 
-def progress_bar(*, counted: bool = True, shown: bool = True) -> Progress:
-    console = Console(stderr=True)
-    columns = (*Progress.get_default_columns(), *([MofNCompleteColumn()] if counted else []))
-    return Progress(*columns, console=console, transient=True, disable=not (shown and console.is_terminal))
+def map_shards(work: Work[Row, Result], rows: Sequence[Row], label: str, workers: Workers = EVERY_CORE) -> list[Result]:
+    """Apply `work` to the rows a shard at a time, and join its results in order.
+
+    Send paths, not pixels. A shard may run twice, so `work` must give the same files and results each time.
+    """
+    with stream_shards(work, rows, label, workers) as shards:
+        return [result for results in shards for result in results]
+
+
+@contextmanager
+def stream_shards(
+    work: Work[Row, Result], rows: Sequence[Row], label: str, workers: Workers
+) -> Iterator[Iterator[Sequence[Result]]]:
+    """Each shard's results, in order, as they come. No helper goes on working after an error."""
+    shards = _run(work, rows, workers)
+
+    def counted() -> Iterator[Sequence[Result]]:
+        for count, results in shards:
+            advance(count)
+            yield results
+
+    with counting(label, len(rows)) as advance, _as_a_worker(), closing(shards):
+        yield counted()
+
+
+def warm_up(work: Work[Any, Any], rows: int, workers: Workers) -> None:
+    """Let the helpers start and import `work` while the caller is still preparing that many rows."""
+    if rows >= _SURELY_POOLED_ROWS and not workers.ray and (helpers := workers.local - 1):
+        executor = _executor(helpers)
+        for _ in range(helpers):
+            executor.submit(work, [])
 
 
 def _run(
-    work: Callable[[Sequence[Row]], Sequence[Result]], rows: Sequence[Row], workers: int
-) -> Iterator[tuple[int, Sequence[Result]]]:
+    work: Work[Row, Result], rows: Sequence[Row], workers: Workers
+) -> Generator[tuple[int, Sequence[Result]], None, None]:
     # A row takes from a tenth of a millisecond to a second, so the first few are timed. The very first warms up.
     yield len(rows[:1]), work(rows[:1])
     started = time.perf_counter()
     probe, rest = rows[1 : 1 + _PROBE_ROWS], rows[1 + _PROBE_ROWS :]
     probed = work(probe)
-    row_seconds = max((time.perf_counter() - started) / _PROBE_ROWS, 1e-4)
+    row_seconds = max((time.perf_counter() - started) / _PROBE_ROWS, 1e-5)
     yield len(probe), probed
-    size = max(min(round(_SHARD_SECONDS / row_seconds), len(rest) // (4 * workers)), 1)
-    shards = [rest[start : start + size] for start in range(0, len(rest), size)]
-    if workers == 1 or (len(rows) < _SURELY_POOLED_ROWS and row_seconds * len(rest) < _WORTH_A_POOL_SECONDS):
+    size = min(max(round(_SHARD_SECONDS / row_seconds), 1), _MOST_SHARD_ROWS)
+    shards = (rest[start : start + size] for start in range(0, len(rest), size))
+    if workers.ray and rest:
+        from leafcurate.curation.cluster import run_on_cluster
+
+        yield from run_on_cluster(work, shards, workers.limit, workers.shared)
+    elif workers.local == 1 or (len(rows) < _SURELY_POOLED_ROWS and row_seconds * len(rest) < _WORTH_A_POOL_SECONDS):
         yield from ((len(shard), work(shard)) for shard in shards)
-        return
-    executor = _executor(workers)
+    else:
+        yield from _with_helpers(work, shards, workers.local - 1)
+
+
+def _with_helpers(
+    work: Work[Row, Result], shards: Iterator[Sequence[Row]], helpers: int
+) -> Iterator[tuple[int, Sequence[Result]]]:
+    """This process takes a shard itself whenever the helpers have enough: it has no start-up to pay for."""
+    executor = _executor(helpers)
+    queue: deque[tuple[int, Future[Sequence[Result]]]] = deque()
     try:
-        # Not executor.map: it cancels its futures on an error, and loky's shutdown then prints a traceback.
-        futures = [executor.submit(work, shard) for shard in shards]
-        yield from ((len(shard), future.result()) for shard, future in zip(shards, futures, strict=True))
+        for shard in shards:
+            if sum(not future.done() for _, future in queue) < _SHARDS_AHEAD * helpers:
+                queue.append((len(shard), executor.submit(work, shard)))
+                continue
+            queue.append((len(shard), own := Future()))
+            own.set_result(work(shard))
+            while queue and queue[0][1].done():
+                count, future = queue.popleft()
+                yield count, future.result()
+        yield from ((count, future.result()) for count, future in queue)
     except loky.BrokenProcessPool as error:
-        raise CurateError("a worker process died (out of memory?); nothing was changed. Try fewer --workers") from error
+        raise WorkerDied("a worker process died (out of memory?); nothing was changed. Try fewer --workers") from error
     except BaseException:
         executor.shutdown(kill_workers=True)  # or they would go on writing while the caller cleans up
         raise
 
 
-def _executor(workers: int) -> Any:
-    return loky.get_reusable_executor(workers, initializer=_start_worker, env=WORKER_ENVIRONMENT)
+@contextmanager
+def _as_a_worker() -> Iterator[None]:
+    np.empty(31 << 20, np.uint8)  # once it has freed a large block, glibc keeps freed blocks up to that size
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        yield
+    finally:
+        cv2.setNumThreads(threads)
 
 
-def _start_worker() -> None:
-    # On Ctrl-C the caller stops the workers, without a traceback from each.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+def _executor(helpers: int) -> Any:
+    with _deaf_to_ctrl_c():  # new processes inherit this, so none prints a traceback while it starts
+        executor = loky.get_reusable_executor(
+            helpers, initializer=_start_helper, initargs=(os.getpid(),), env=WORKER_ENVIRONMENT
+        )
+        executor.submit(int)
+    return executor
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))
+        yield
+
+
+def _start_helper(parent: int) -> None:
+    follow(parent)
     cv2.setNumThreads(1)
     gc.set_threshold(100_000)
+    gc.freeze()
+
+
+def follow(parent: int) -> None:
+    """Leave Ctrl-C to the parent process, and end when it does, even if it is killed."""
+
+    def end_with_parent() -> None:
+        with suppress(psutil.NoSuchProcess):
+            psutil.Process(parent).wait()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=end_with_parent, daemon=True).start()

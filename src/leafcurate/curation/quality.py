@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from leafcurate.converters.images import Pixels, StoredFile, resize, shrunk
-from leafcurate.curation.array_cache import Records, cached
-from leafcurate.curation.pool import map_shards
+from leafcurate.curation.array_cache import Batches, Records, cached
+from leafcurate.curation.pool import Workers, stream_shards
 from leafcurate.curation.store import Store
 from leafcurate.schemas.records import Image
 
@@ -38,12 +38,14 @@ class Quality(NamedTuple):
         return faults
 
 
-def faults_of(store: Store, images: list[Image], workers: int | None, *, save_cache: bool) -> dict[str, dict[str, str]]:
+def faults_of(store: Store, images: list[Image], workers: Workers, *, save_cache: bool) -> dict[str, dict[str, str]]:
     """Each poor photo's faults, by kind."""
 
-    def work_out(missing: list[int]) -> Records:
-        measured = map_shards(measure_files, store.files_of(images[row] for row in missing), "Checking photos", workers)
-        return np.array([(images[row].id, own) for row, own in zip(missing, measured, strict=True)], _RECORD)
+    def work_out(missing: list[int]) -> Batches:
+        rows = list(
+            zip([images[row].id for row in missing], store.files_of(images[row] for row in missing), strict=True)
+        )
+        return stream_shards(measure_files, rows, "Checking photos", workers.sharing(store.root))
 
     records, found = cached(store.root / _CACHE, _RECORD, [i.id for i in images], work_out, save=save_cache), {}
     for image, measured in zip(images, records["quality"].tolist(), strict=True):
@@ -53,8 +55,9 @@ def faults_of(store: Store, images: list[Image], workers: int | None, *, save_ca
     return found
 
 
-def measure_files(files: Sequence[StoredFile]) -> list[Quality]:
-    return [measure(resize(file.decode(_WORKING_SIDE), shrunk(file.size, _WORKING_SIDE))) for file in files]
+def measure_files(files: Sequence[tuple[str, StoredFile]]) -> list[Records]:
+    small = ((key, resize(file.decode(_WORKING_SIDE), shrunk(file.size, _WORKING_SIDE))) for key, file in files)
+    return [np.array([(key, measure(pixels)) for key, pixels in small], _RECORD)]
 
 
 def measure(rgb: Pixels) -> Quality:

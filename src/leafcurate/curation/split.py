@@ -9,6 +9,7 @@ from leafcurate.curation.balance import FREE, deal
 from leafcurate.curation.dedupe import find_matches
 from leafcurate.curation.groups import BUILT_IN_FIELDS, by_group
 from leafcurate.curation.merge_summary import title_for
+from leafcurate.curation.pool import Workers
 from leafcurate.curation.settle import settle
 from leafcurate.curation.store import Contents, Store
 from leafcurate.curation.ties import ties_between
@@ -29,7 +30,7 @@ def split(
     group_by: Sequence[str],
     keep_test: bool,
     fresh: bool,
-    workers: int | None,
+    workers: Workers,
 ) -> Summary:
     """Under the plan in force, only newcomers are placed. Another plan, or `fresh`, deals every image again."""
     with store.locked():

@@ -5,7 +5,7 @@ import os
 import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -14,11 +14,11 @@ import filelock
 import msgspec
 from msgspec import Struct, field
 
-from leafcurate.converters.images import StoredFile
+from leafcurate.converters.images import StoredFile, wants_preview
 from leafcurate.converters.source import DATASET_MARKER
 from leafcurate.converters.text import read_json
-from leafcurate.curation.intake import image_file
-from leafcurate.schemas.errors import CurateError, FileError
+from leafcurate.curation.intake import preview_file
+from leafcurate.schemas.errors import CurateError, FileError, blaming, was_cut_short
 from leafcurate.schemas.records import Finding, Image, Match, Origin, Review
 from leafcurate.schemas.settings import Settings
 
@@ -33,6 +33,7 @@ _TABLES: dict[str, type[Struct]] = {
 _LOCK = ".lock"
 _SCRATCH = ".scratch"
 _LOCK_WAIT_SECONDS = 2
+_BATCH_ROWS = 20_000
 
 
 class Revision(Struct, kw_only=True):
@@ -72,13 +73,17 @@ def is_dataset(path: Path) -> bool:
     return (path / DATASET_MARKER).is_file()
 
 
+def _json_batches(rows: list[Struct]) -> Iterator[bytes]:
+    encode = msgspec.json.Encoder().encode_lines
+    return (encode(rows[start : start + _BATCH_ROWS]) for start in range(0, len(rows), _BATCH_ROWS))
+
+
 class Store:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.scratch = root / _SCRATCH
-        self.incoming = self.scratch / "images"  # new image files wait here for the commit
 
-    def head(self) -> Revision:
+    def head(self, *, or_unborn: bool = False) -> Revision:
         if not is_dataset(self.root):
             cause = "not a dataset" if self.root.exists() else "no such dataset"
             raise FileError(self.root, f"{cause}; `curate merge SOURCE --into DATASET` makes one")
@@ -88,6 +93,8 @@ class Store:
                 self.root,
                 f"has format version {pointer.format_version}; this leafcurate reads up to {FORMAT_VERSION}: upgrade",
             )
+        if not (pointer.revision or or_unborn):
+            raise FileError(self.root, "its first merge has not finished. If it was stopped, run it again to go on")
         return self.revision(pointer.revision)
 
     def revision(self, number: int) -> Revision:
@@ -108,36 +115,55 @@ class Store:
 
     def files_of(self, images: Iterable[Image]) -> list[StoredFile]:
         root = self.root.resolve()
-        return [StoredFile(f"{root}/{image.file}", image.size, image.plain) for image in images]
+        return [
+            StoredFile(
+                f"{root}/{image.file}",
+                image.size,
+                image.plain,
+                f"{root}/{preview_file(image.id)}" if wants_preview(image.size) else None,
+            )
+            for image in images
+        ]
 
     @contextmanager
     def locked(self, *, create: bool = False, wait: float = _LOCK_WAIT_SECONDS) -> Iterator[None]:
-        """Hold the right to write. If the first change to a new dataset fails, no dataset is left."""
+        """Hold the right to write. If the first change to a new dataset is refused, no dataset is left."""
         existed = self.root.exists()
-        if create and not is_dataset(self.root):
-            if existed and (self.root.is_file() or set(os.listdir(self.root)) - {_LOCK, _SCRATCH, ".DS_Store"}):  # noqa: PTH208
-                raise FileError(self.root, "exists and is not a dataset: choose a new or empty folder")
-            self.root.mkdir(parents=True, exist_ok=True)
-        else:
-            self.head()
-        try:
-            lock = filelock.FileLock(self.root / _LOCK).acquire(wait)
-        except filelock.Timeout as error:
-            raise FileError(self.root, "another command is changing this dataset; try again when it ends") from error
-        with lock:
+        names = set(os.listdir(self.root)) if self.root.is_dir() else set()  # noqa: PTH208
+        if not create or DATASET_MARKER in names:
+            self.head(or_unborn=create)
+        elif self.root.is_file() or names - {_LOCK, _SCRATCH, ".DS_Store"}:
+            raise FileError(self.root, "exists and is not a dataset: choose a new or empty folder")
+        with blaming(self.root), self._lock(wait):
             new = not is_dataset(self.root)
             shutil.rmtree(self.scratch, ignore_errors=True)  # what a killed command left
-            self.incoming.mkdir(parents=True)
             try:
+                self.scratch.mkdir()
                 if new:
                     self._point_to(0)
                 yield
+            except Exception as error:
+                if new and not was_cut_short(error):
+                    self._remove(keep_folder=existed)
+                raise
             finally:
                 shutil.rmtree(self.scratch, ignore_errors=True)
-                if new and not self._revision_file(1).exists():
-                    shutil.rmtree(self.root, ignore_errors=True)
-                    if existed:
-                        self.root.mkdir(exist_ok=True)
+
+    def _lock(self, wait: float) -> Any:
+        self.root.mkdir(parents=True, exist_ok=True)
+        try:
+            return filelock.FileLock(self.root / _LOCK).acquire(wait)
+        except filelock.Timeout as error:
+            raise FileError(self.root, "another command is changing this dataset; try again when it ends") from error
+
+    def _remove(self, *, keep_folder: bool) -> None:
+        """The lock goes last, so that a waiting merge does not start among the remains."""
+        for path in sorted(self.root.iterdir(), key=lambda path: (path.name == _LOCK, path.is_file())):
+            with suppress(OSError):
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+        if not keep_folder:
+            with suppress(OSError):
+                self.root.rmdir()
 
     def commit(self, contents: Contents, command: str) -> bool:
         """Make `contents` the new revision, under the lock. False if that would change nothing."""
@@ -150,8 +176,7 @@ class Store:
         if contents.reviews:
             rows["reviews"] = sorted(contents.reviews, key=lambda review: review.image)
         tables = {name: self._write_table(name, table) for name, table in rows.items()}
-        self._move_in_images()
-        head = self.head()
+        head = self.head(or_unborn=True)
         if (tables, contents.settings) == (head.tables, head.settings):
             return False
         contents.revision = self._append(
@@ -170,16 +195,8 @@ class Store:
             self._append(self.revision(head.undoes_to), f"undo {undone.number}")
             return undone
 
-    def _move_in_images(self) -> None:
-        # Plain strings: with thousands of files, making Path objects costs more than the renames.
-        targets = {entry.path: f"{self.root}/{image_file(entry.name)}" for entry in os.scandir(self.incoming)}
-        for folder in {target.rpartition("/")[0] for target in targets.values()}:
-            Path(folder).mkdir(parents=True, exist_ok=True)
-        for file, target in targets.items():
-            os.replace(file, target)  # noqa: PTH105
-
     def _append(self, revision: Revision, command: str) -> int:
-        revision.number, revision.command = self.head().number + 1, command
+        revision.number, revision.command = self.head(or_unborn=True).number + 1, command
         revision.time = datetime.now(UTC).isoformat(timespec="seconds")
         self._write(self._revision_file(revision.number), msgspec.json.format(msgspec.json.encode(revision)))
         self._point_to(revision.number)
@@ -187,12 +204,14 @@ class Store:
 
     def _write_table(self, name: str, rows: list[Struct]) -> str:
         """Tables are named by content, so revisions share those that did not change."""
-        lines = msgspec.json.Encoder().encode_lines(rows)
-        file = f"tables/{name}-{hashlib.sha256(lines).hexdigest()[:16]}.parquet"
+        digest = hashlib.sha256()
+        for lines in _json_batches(rows):
+            digest.update(lines)
+        file = f"tables/{name}-{digest.hexdigest()[:16]}.parquet"
         if not (self.root / file).exists():
             from leafcurate.curation.parquet import to_parquet
 
-            self._write(self.root / file, to_parquet(lines, _TABLES[name]))
+            self._write(self.root / file, to_parquet(_json_batches(rows), _TABLES[name]))
         return file
 
     def _point_to(self, number: int) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import cached_property
 from itertools import groupby
 from typing import Any
@@ -11,7 +12,7 @@ import timm
 import torch
 
 from leafcurate.converters.images import Pixels, StoredFile, resize
-from leafcurate.curation.array_cache import Records, cached
+from leafcurate.curation.array_cache import Batches, Records, cached
 from leafcurate.curation.store import Store
 from leafcurate.detectors.hardware import choose_device, reduced_precision
 from leafcurate.schemas import boxes
@@ -34,9 +35,10 @@ def embed_boxes(store: Store, images: Sequence[Image]) -> Records:
     ids, embed = [hashlib.sha256(key.encode()).hexdigest()[:32] for key in keys], _Embedder()
 
     def block(start: int) -> Records:
-        def work_out(missing: list[int]) -> Records:
+        def work_out(missing: list[int]) -> Batches:
             vectors = embed([crops[start + row] for row in missing])
-            return np.array([(ids[start + row], v) for row, v in zip(missing, vectors, strict=True)], _RECORD)
+            records = np.array([(ids[start + row], v) for row, v in zip(missing, vectors, strict=True)], _RECORD)
+            return nullcontext([[records]])
 
         folder = store.root / "cache" / "embeddings-1"
         return cached(folder, _RECORD, ids[start : start + _SAVED_EVERY], work_out, save=True)["vector"]

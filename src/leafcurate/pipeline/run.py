@@ -81,7 +81,13 @@ def _listed(one_or_more: T | list[T]) -> list[T]:
     return one_or_more if isinstance(one_or_more, list) else [one_or_more]
 
 
-def run_pipeline(file: AnyPath, *, on_step: Callable[[Summary], None] | None = None) -> list[Summary]:
+def run_pipeline(
+    file: AnyPath,
+    *,
+    workers: int | None = None,
+    ray: str | None = None,
+    on_step: Callable[[Summary], None] | None = None,
+) -> list[Summary]:
     """Merge, dedupe, split, augment, export and train as the file says. Its paths are relative to it."""
     path = Path(file)
     job = _Job(read_yaml(path, _Pipeline), path.parent)
@@ -90,7 +96,7 @@ def run_pipeline(file: AnyPath, *, on_step: Callable[[Summary], None] | None = N
     except UsageError as error:
         raise FileError(path, str(error)) from error
     summaries = []
-    for summary in job.steps():
+    for summary in job.steps(workers, ray):
         summaries.append(summary)
         if on_step:
             on_step(summary)
@@ -128,8 +134,8 @@ class _Job:
         if split.folds and not all(fold in (ALL_FOLDS, *range(1, split.folds + 1)) for fold in folds):
             raise UsageError(f"each export and training needs a `fold` from 1 to {split.folds}")
 
-    def steps(self) -> Iterator[Summary]:
-        dataset = Dataset(self.at(self.pipeline.dataset))
+    def steps(self, workers: int | None, ray: str | None) -> Iterator[Summary]:
+        dataset = Dataset(self.at(self.pipeline.dataset), workers=workers, ray=ray)
         for merge in self.merges:
             yield dataset.merge(
                 *map(self.at, merge.sources),

@@ -1,7 +1,6 @@
 """The views of a review that take long, worked out in another process while the App is open."""
 
 import os
-import signal
 import sys
 import threading
 import time
@@ -14,6 +13,7 @@ import loky
 import psutil
 from loky.process_executor import ShutdownExecutorError
 
+from leafcurate.curation.pool import follow
 from leafcurate.curation.review.queues import VIEWS, Finder
 from leafcurate.curation.review.sheets import Queue
 from leafcurate.curation.store import Contents, Store
@@ -55,12 +55,6 @@ def _find(find: Finder, root: Path, revision: int) -> Queue:
 
 
 def _give_way(parent: int) -> None:
-    def end_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    follow(parent)
     psutil.Process().nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 19))
-    threading.Thread(target=end_with_parent, daemon=True).start()  # or a killed review would leave it running
     time.sleep(_PAGE_LOAD_SECONDS)

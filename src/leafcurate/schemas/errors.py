@@ -1,5 +1,7 @@
 """Errors whose message is written for the user, and which the command line prints without a traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -22,6 +24,23 @@ class FileError(CurateError):
 
     def __str__(self) -> str:
         return f"{self.file}: {self.cause}"
+
+
+class WorkerDied(CurateError):
+    """The work was sound, and may be tried again."""
+
+
+def was_cut_short(error: BaseException) -> bool:
+    return isinstance(error, KeyboardInterrupt | WorkerDied)
+
+
+@contextmanager
+def blaming(folder: Path) -> Iterator[None]:
+    """Turn a full disk or a refused write into a FileError. A failed write does not name its file."""
+    try:
+        yield
+    except OSError as error:
+        raise FileError(error.filename or folder, error.strerror or str(error)) from error
 
 
 def require_extra(extra: str, *modules: str) -> None:

@@ -1,87 +1,64 @@
-"""Pairs worth comparing, from sorted indexes of the fingerprints' bits: no image is compared with every other."""
-
-from concurrent.futures import Executor, ThreadPoolExecutor
+"""Pairs worth comparing, from the fingerprints' near codes: no image is compared with every other."""
 
 import numpy as np
 
 from leafcurate.curation.matching.fingerprints import KEYPOINTS, Array
+from leafcurate.curation.matching.neighbours import MOST_CODES, near_codes
 
-_ORDERS = 16  # each 32-bit word, from either end
-_MOST_THREADS = 4  # each holds a sorted copy of the index
-_SIGNATURE_WINDOW = 8  # how many neighbours in each sorted order are looked at
+MOST_IMAGES = MOST_CODES // (2 * KEYPOINTS)
+_SIGNATURE_WINDOW = 8
 _DESCRIPTOR_WINDOW = 2
 _SIGNATURE_BITS_OFF = 64
 _DESCRIPTOR_BITS_OFF = 44
 _LEAST_VOTES = 3
 _PARTNERS = 12  # of each image, by votes; further copies are reached through these
 _SAME_TURN = 16  # in 256ths
+_VOTING_IMAGES = 1024  # at a time
 
 
 def candidate_pairs(prints: Array, is_new: Array, threads: int = 1) -> Array:
     """Rows of (first, second) positions in `prints`, each with at least one new image."""
-    with ThreadPoolExecutor(min(threads, _MOST_THREADS)) as executor:
-        pairs = np.concatenate([_by_signature(prints, is_new, executor), _by_keypoints(prints, is_new, executor)])
-    return np.unique(np.sort(pairs, axis=1), axis=0)
+    pairs = np.concatenate([_by_signature(prints, is_new, threads), _by_keypoints(prints, is_new, threads)])
+    return np.unique(pairs, axis=0)
 
 
-def _near_codes(
-    codes: Array, owners: Array, is_new: Array, bits_off: int, window: int, executor: Executor
-) -> tuple[Array, Array]:
-    """Pairs of 256-bit codes that differ in few bits. Such codes lie close when sorted by one of their words."""
-    words = codes.view(np.uint64)
-    first_words, positions = words[:, 0].copy(), np.arange(len(codes), dtype=np.uint64)
-
-    def neighbours(index: int) -> Array:
-        word = codes.view(np.uint32)[:, index // 2]
-        # Sorting keys with their positions packed in is several times faster than argsort.
-        keys = (word.byteswap() if index % 2 else word).astype(np.uint64) << np.uint64(32) | positions
-        keys.sort()
-        order = keys.astype(np.uint32)
-        ordered, pairs = first_words.take(order), []
-        for step in range(1, window + 1):
-            near = np.flatnonzero(np.bitwise_count(ordered[step:] ^ ordered[:-step]) <= bits_off // 4)
-            first, second = order[near], order[near + step]
-            apart = np.bitwise_count(words.take(first, axis=0) ^ words.take(second, axis=0))
-            close = apart[:, 1] + apart[:, 2] + apart[:, 3] <= bits_off - apart[:, 0]
-            first, second = first[close].astype(np.int64), second[close].astype(np.int64)
-            useful = (owners[first] != owners[second]) & (is_new[owners[first]] | is_new[owners[second]])
-            pairs.append((np.minimum(first, second) << 32 | np.maximum(first, second))[useful])
-        return np.concatenate(pairs)
-
-    found = np.sort(np.concatenate(list(executor.map(neighbours, range(_ORDERS)))))
-    found = found[np.diff(found, prepend=-1) > 0]
-    return found >> 32, found & 0xFFFFFFFF
+def _halves(near: Array) -> tuple[Array, Array]:
+    return (near >> 32).astype(np.int64), (near & 0xFFFFFFFF).astype(np.int64)
 
 
-def _by_signature(prints: Array, is_new: Array, executor: Executor) -> Array:
-    owners = np.repeat(np.arange(len(prints)), 8)
-    first, second = _near_codes(
-        prints["signatures"].reshape(-1, 32).copy(), owners, is_new, _SIGNATURE_BITS_OFF, _SIGNATURE_WINDOW, executor
-    )
-    return np.stack([owners[first], owners[second]], axis=1)
+def _by_signature(prints: Array, is_new: Array, threads: int) -> Array:
+    signatures = prints["signatures"]
+    present = np.ones(signatures.shape[:2], bool)
+    near = near_codes(signatures, present, is_new, _SIGNATURE_BITS_OFF, _SIGNATURE_WINDOW, threads)
+    return np.stack(_halves(near), axis=1) // signatures.shape[1]
 
 
-def _by_keypoints(prints: Array, is_new: Array, executor: Executor) -> Array:
-    """Pairs with several near descriptors that agree on one mirroring and one turn."""
-    present = np.broadcast_to(np.arange(KEYPOINTS) < prints["count"][:, None, None], (len(prints), 2, KEYPOINTS))
-    owners, mirrored, slots = (axis.astype(np.int32) for axis in np.nonzero(present))
-    first, second = _near_codes(
-        prints["descriptors"][present], owners, is_new, _DESCRIPTOR_BITS_OFF, _DESCRIPTOR_WINDOW, executor
-    )
-    flipped = (mirrored[first] ^ mirrored[second]).astype(np.int64)
+def _by_keypoints(prints: Array, is_new: Array, threads: int) -> Array:
+    present = np.tile(np.arange(KEYPOINTS) < prints["count"][:, None], 2)
+    descriptors = prints["descriptors"].reshape(len(prints), 2 * KEYPOINTS, 32)
+    near = near_codes(descriptors, present, is_new, _DESCRIPTOR_BITS_OFF, _DESCRIPTOR_WINDOW, threads)
+    starts = np.arange(0, present.size, _VOTING_IMAGES * 2 * KEYPOINTS, np.uint64)[1:]
+    counted = [_votes(prints, block) for block in np.split(near, np.searchsorted(near, starts << 32))]
+    pairs, votes = (np.concatenate(column) for column in zip(*counted, strict=True))
+    ranked = pairs[np.argsort(-votes, kind="stable")]
+    ranked = ranked[np.sort(np.unique(ranked, return_index=True)[1])]
+    return _best_partners(np.stack(np.divmod(ranked, len(prints)), axis=1))
+
+
+def _votes(prints: Array, near: Array) -> tuple[Array, Array]:
+    """Pairs of images with several near descriptors that agree on one mirroring and one turn, and how many."""
+    first, second = _halves(near)
+    pair = first // (2 * KEYPOINTS) * len(prints) + second // (2 * KEYPOINTS)
+    flipped = (first ^ second) // KEYPOINTS & 1
     # Both mirror images of one pair of keypoints are one vote.
-    pair = owners[first].astype(np.int64) * len(prints) + owners[second]
-    _, once = np.unique((pair * 2 + flipped) * KEYPOINTS + slots[first], return_index=True)
+    _, once = np.unique((pair * 2 + flipped) * KEYPOINTS + first % KEYPOINTS, return_index=True)
     first, second, pair, flipped = first[once], second[once], pair[once], flipped[once]
-    angles = [prints["angles"][owners[side], slots[side]].astype(np.int64) for side in (first, second)]
+    angles = [prints["angles"][side // (2 * KEYPOINTS), side % KEYPOINTS].astype(np.int64) for side in (first, second)]
     turn = np.where(flipped, angles[0] + angles[1], angles[0] - angles[1]) % 256
     # Each vote goes into two overlapping bins, so that no turn falls between bins.
     bins = [(turn // _SAME_TURN + shift) % (256 // _SAME_TURN) for shift in (0, 1)]
     ballots, votes = np.unique(np.concatenate([(pair * 2 + flipped) * 256 + b for b in bins]), return_counts=True)
-    strong = np.flatnonzero(votes >= _LEAST_VOTES)
-    ranked = ballots[strong[np.argsort(-votes[strong], kind="stable")]] // 512
-    ranked = ranked[np.sort(np.unique(ranked, return_index=True)[1])]
-    return _best_partners(np.stack([ranked // len(prints), ranked % len(prints)], axis=1))
+    return ballots[votes >= _LEAST_VOTES] // 512, votes[votes >= _LEAST_VOTES]
 
 
 def _best_partners(ranked: Array) -> Array:

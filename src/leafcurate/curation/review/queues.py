@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from leafcurate.curation.pool import EVERY_CORE
 from leafcurate.curation.quality import faults_of
 from leafcurate.curation.review.sheets import Queue, shown_images
 from leafcurate.curation.store import Contents, Store
@@ -111,7 +112,7 @@ def _unknown(_: Store, contents: Contents) -> Queue:
 
 
 def _poor(store: Store, contents: Contents) -> Queue:
-    faults = faults_of(store, _kept(contents), workers=None, save_cache=True)
+    faults = faults_of(store, _kept(contents), EVERY_CORE, save_cache=True)
     return _ranked(
         (
             len(found) + 2 * ("blank" in found) + ("inverted" in found),

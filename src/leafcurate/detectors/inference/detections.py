@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from leafcurate.augment.sample import GREY, Size
 from leafcurate.converters.images import Pixels, resize
 from leafcurate.curation.parts import Example
-from leafcurate.curation.pool import progress_bar
+from leafcurate.curation.progress import progress_bar
 from leafcurate.detectors.config import ModelConfig
 from leafcurate.schemas.records import STAGES, Object, Reading
 

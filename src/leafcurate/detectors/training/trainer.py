@@ -20,7 +20,7 @@ from ultralytics.utils.torch_utils import unwrap_model
 from leafcurate.augment.recipe import recipe_from_dict
 from leafcurate.converters.text import read_json, write_json
 from leafcurate.curation.parts import Parts
-from leafcurate.curation.pool import progress_bar
+from leafcurate.curation.progress import progress_bar
 from leafcurate.detectors import run_folder
 from leafcurate.detectors.evaluation.scoring import match
 from leafcurate.detectors.hardware import use_whole_processor
