@@ -1,6 +1,7 @@
 """From the shapes that a file states to boxes in the upright, decoded image."""
 
 from collections.abc import Callable, Sequence
+from itertools import cycle
 
 from msgspec.structs import replace
 
@@ -76,7 +77,8 @@ def _turned(fractions: list[float], orientation: int, size: tuple[int, int]) -> 
 
 
 def _clamped(ring: list[float], size: tuple[int, int]) -> list[float]:
-    return [min(max(value, 0.0), float(size[index % 2])) for index, value in enumerate(ring)]
+    limits = zip(ring, cycle(map(float, size)))
+    return [0.0 if value < 0 else limit if value > limit else value for value, limit in limits]
 
 
 def _text(box: Sequence[float]) -> str:

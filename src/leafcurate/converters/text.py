@@ -80,6 +80,8 @@ def parse_xml(text: str, path: Path) -> Element:
 
 def number(value: Any) -> float:
     """A number written with a decimal point or comma; NaN for anything else."""
+    if type(value) is float:
+        return value
     try:
         return float(unicodedata.normalize("NFKC", str(value)).replace(",", ".").replace("_", " "))
     except ValueError:

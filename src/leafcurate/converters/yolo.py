@@ -167,8 +167,9 @@ def write(root: Path, classes: list[str], images: Sequence[Exported]) -> None:
         rows = []
         for item in image.objects:
             values = boxes.scaled(_outline(item) if as_polygons else _centred(item), 1 / image.width, 1 / image.height)
-            rows.append(f"{class_ids[item.label]} {' '.join(f'{value:.7f}' for value in values)}\n")
-        (root / "labels" / image.split / f"{stem_of(image.path)}.txt").write_text("".join(rows), newline="\n")
+            rows.append((b"%d" + b" %.7f" * len(values) + b"\n") % (class_ids[item.label], *values))
+        with open(f"{root}/labels/{image.split}/{stem_of(image.path)}.txt", "wb") as file:  # noqa: PTH123
+            file.write(b"".join(rows))
     config: dict[str, object] = {
         **{split: f"images/{split}" for split in SPLITS},
         "nc": len(classes),

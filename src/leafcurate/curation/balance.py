@@ -25,13 +25,14 @@ _NO_GAIN = -1e-7  # well clear of rounding, or swaps would go round in circles
 def deal(counts: Array, importance: Array, shares: Sequence[float], ties: list[Tie], placed: Array, seed: int) -> Array:
     """The part of each group. `counts` is groups by things counted; a group not FREE in `placed` stays there."""
     rng = np.random.default_rng(seed)
-    scaled = (counts * (importance / np.maximum(counts.sum(axis=0), _RARE))).astype(np.float32)
+    scaled = counts * (importance / np.maximum(counts.sum(axis=0, dtype=float), _RARE)).astype(np.float32)
     targets = _targets(scaled, np.array(shares))
     # First whole runs of tied groups are dealt. Then single groups move, which cuts a run only where that pays.
     runs, begun = _runs(scaled / importance, np.array(shares), ties, placed, rng)
     roots, run_of = np.unique(runs, return_inverse=True)
     run_counts = np.zeros((len(roots), counts.shape[1]), np.float32)
-    np.add.at(run_counts, run_of, scaled)
+    for column in range(counts.shape[1]):
+        run_counts[:, column] = np.bincount(run_of, scaled[:, column])
     parts = _first_deal(run_counts, np.array(shares), begun[roots], rng)
     between_runs = [(run_of[a], run_of[b], strength) for a, b, strength in ties if run_of[a] != run_of[b]]
     parts = _Search(run_counts, targets, parts, begun[roots] == FREE, between_runs).improved(rng)[run_of]

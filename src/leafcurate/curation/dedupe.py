@@ -15,7 +15,7 @@ from leafcurate.curation.pool import Workers, map_shards, stream_shards, warm_up
 from leafcurate.curation.settle import both_ways, settle
 from leafcurate.curation.store import Contents, Store
 from leafcurate.schemas.errors import FileError
-from leafcurate.schemas.records import Image
+from leafcurate.schemas.records import Origin
 from leafcurate.schemas.summary import Summary
 
 _CACHE = "cache/fingerprints-1"  # a change to the fingerprints takes a new name
@@ -33,9 +33,9 @@ def dedupe(store: Store, workers: Workers) -> Summary:
 
 def find_matches(store: Store, contents: Contents, workers: Workers, *, save_cache: bool = True) -> list[str]:
     """Compare the images that have not been compared yet with all the others, and settle the result."""
-    images = comparable_images(contents)
-    if all(image.compared for image in images):
+    if not uncompared(contents):
         return []
+    images = [contents.images[image_id] for image_id in sorted(_comparable(contents, contents.origins))]
     if len(images) > MOST_IMAGES:
         raise FileError(store.root, f"has {len(images):,} images, and dedupe compares {MOST_IMAGES:,} at most")
     files, workers = store.files_of(images), workers.sharing(store.root)
@@ -66,14 +66,19 @@ def _once_removed(contents: Contents) -> Iterator[tuple[str, str, Array]]:
                 yield kept, original, moves[duplicate, original] @ move
 
 
-def comparable_images(contents: Contents) -> list[Image]:
-    """Those that some source offers as photos of their own. A layout's declared copies follow their originals."""
-    offered = {
+def uncompared(contents: Contents) -> set[str]:
+    return _comparable(contents, (origin for origin in contents.origins if not contents.images[origin.image].compared))
+
+
+def _comparable(contents: Contents, origins: Iterable[Origin]) -> set[str]:
+    """Images that a source offers as photos of their own. A layout's declared copies follow their originals."""
+    images = contents.images
+    return {
         origin.image
-        for origin in contents.origins
-        if not origin.excluded and not (origin.copy_of in contents.images and contents.images[origin.copy_of].in_use)
+        for origin in origins
+        if images[origin.image].readable
+        and not (origin.excluded or (origin.copy_of in images and images[origin.copy_of].in_use))
     }
-    return [image for _, image in sorted(contents.images.items()) if image.id in offered and image.readable]
 
 
 def _fingerprints(store: Store, ids: list[str], files: list[StoredFile], workers: Workers, save_cache: bool) -> Array:

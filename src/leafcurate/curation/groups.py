@@ -50,7 +50,8 @@ def regroup(contents: Contents, origins: dict[str, list[Origin]]) -> list[str]:
         image.group = components.find(image.id)
         if not image.in_use:
             image.split = image.fold = image.val_fold = None
-    groups = [members for members in by_group(images.values()).values() if len(members) > 1]
+    shared = {image.group for image in images.values() if image.group != image.id}
+    groups = list(by_group(image for image in images.values() if image.group in shared).values())
     if plan and plan.keep_test:
         for members in groups:
             _leave_only_published_test(members, origins)

@@ -1,7 +1,8 @@
 """Lists of records as Parquet files, with the columns taken from the record's fields."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -36,21 +37,28 @@ def _column_type(field: Any) -> Any:
     return _SCALARS[type(field)]
 
 
-# JSON lines are the fastest road between records and polars: both ends are compiled.
-def to_parquet(json_batches: Iterable[bytes], record: type[Struct]) -> bytes:
+def to_parquet(rows: Sequence[Struct], record: type[Struct]) -> bytes:
     schema = _column_type(inspect.type_info(record)).to_schema()
-    table = pl.concat([pl.DataFrame(schema=schema), *(pl.read_ndjson(lines, schema=schema) for lines in json_batches)])
+    batches = (rows[start : start + _BATCH_ROWS] for start in range(0, len(rows) or 1, _BATCH_ROWS))
+    table = pl.concat(pl.DataFrame([_column(batch, *column) for column in schema.items()]) for batch in batches)
     table.write_parquet(buffer := io.BytesIO(), row_group_size=_BATCH_ROWS)
     return buffer.getvalue()
 
 
-def read_records(path: Path, record: type[Record]) -> list[Record]:
-    decoder, records = msgspec.json.Decoder(record), []
+# JSON is the fastest road between nested records and polars: both ends are compiled.
+def _column(rows: Sequence[Struct], name: str, kind: Any) -> pl.Series:
+    values = list(map(attrgetter(name), rows))
+    if not kind.is_nested():
+        return pl.Series(name, values, kind)
+    return pl.Series(name, list(map(msgspec.json.Encoder().encode, values))).cast(pl.String).str.json_decode(kind)
+
+
+def read_records(path: Path, record: type[Record]) -> Iterator[Record]:
+    decoder = msgspec.json.Decoder(record)
     try:
         table = pl.scan_parquet(path.read_bytes())
         for start in range(0, table.select(pl.len()).collect().item(), _BATCH_ROWS):
             table.slice(start, _BATCH_ROWS).collect().write_ndjson(buffer := io.BytesIO())
-            records += decoder.decode_lines(buffer.getbuffer())
+            yield from decoder.decode_lines(buffer.getbuffer())
     except (OSError, pl.exceptions.PolarsError, msgspec.DecodeError) as error:
         raise FileError(path, f"this table of the dataset is missing or damaged ({error})") from error
-    return records

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from leafcurate.converters.images import Pixels, StoredFile, resize, shrunk
-from leafcurate.curation.dedupe import comparable_images
+from leafcurate.curation.dedupe import uncompared
 from leafcurate.curation.groups import tree_or_plot
 from leafcurate.curation.store import Contents, Store
 from leafcurate.schemas.errors import CurateError, UsageError
@@ -74,7 +74,7 @@ def parts_of(store: Store, contents: Contents, fold: int | None) -> Parts:
         raise UsageError(f"{store.root} is split into {plan.folds} folds: choose one with --fold")
     if plan:
         unplaced = {image.id for image in contents.images.values() if image.in_use and not image.part}
-        unchecked = {image.id for image in comparable_images(contents) if image.in_use and not image.compared}
+        unchecked = {image_id for image_id in uncompared(contents) if contents.images[image_id].in_use}
         if newcomers := unplaced | unchecked:
             raise CurateError(
                 f"{len(newcomers)} images came after the split, and may be copies of held-out ones. "

@@ -79,7 +79,8 @@ def best_origin(origins: list[Origin]) -> Origin:
 
 
 def _take_best_origin(image: Image, origins: list[Origin]) -> Origin:
-    usable, best = _usable(origins), best_origin(origins)
+    alone = len(origins) == 1 and not origins[0].excluded  # as nearly every image is
+    usable, best = (origins, origins[0]) if alone else (_usable(origins), best_origin(origins))
     image.status, image.duplicate_of = "kept" if usable else "excluded", None
     image.reason = None if usable else next(origin.excluded for origin in origins if origin.excluded)
     image.annotation, image.objects = best.annotation, best.objects
@@ -170,8 +171,14 @@ def _listed(origin: Origin) -> str:
 
 
 def _name_one_box_differently(first: list[Object], second: list[Object]) -> bool:
-    for item in first:
-        named = {other.label for other in second if boxes.iou(item.box, other.box) > _SAME_OBJECT_IOU}
+    if not (first and second):
+        return False
+    # Only boxes that hold each other's centre can overlap so much, and a dense photo has few such pairs.
+    ours, theirs = (np.array([item.box for item in objects]) for objects in (first, second))
+    centres = (ours[:, None, :2] + ours[:, None, 2:]) / 2
+    for item, around in zip(first, ((theirs[:, :2] < centres) & (centres < theirs[:, 2:])).all(axis=2), strict=True):
+        near = (second[index] for index in np.flatnonzero(around))
+        named = {other.label for other in near if boxes.iou(item.box, other.box) > _SAME_OBJECT_IOU}
         if named and item.label not in named and item.provenance != "auto":
             return True
     return False

@@ -1,11 +1,11 @@
 """`split`: deal whole groups into train, val and test, or into folds."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
-from leafcurate.curation.balance import FREE, deal
+from leafcurate.curation.balance import FREE, Array, deal
 from leafcurate.curation.dedupe import find_matches
 from leafcurate.curation.groups import BUILT_IN_FIELDS, by_group
 from leafcurate.curation.merge_summary import title_for
@@ -73,7 +73,7 @@ def _check(contents: Contents, plan: SplitPlan) -> None:
 def assign(contents: Contents, plan: SplitPlan) -> None:
     """Give a part to every group that has none."""
     in_use = (image for image in contents.images.values() if image.in_use)
-    groups = [members for _, members in sorted(by_group(in_use).items())]
+    groups = sorted(by_group(in_use).values(), key=lambda members: members[0].group)
     shares = plan.ratios or [1 / (plan.folds or 1)] * (plan.folds or 1)
     if len(groups) < np.count_nonzero(shares):
         raise CurateError(
@@ -117,26 +117,35 @@ def _assign_folds(contents: Contents, groups: Groups, folds: int, seed: int) -> 
 def _deal(contents: Contents, groups: Groups, shares: Sequence[float], placed: list[int], seed: int) -> list[int]:
     if FREE not in placed:
         return placed
+    counts, kinds = _tally(contents, groups)
+    ties = ties_between(contents, {members[0].group: row for row, members in enumerate(groups)})
+    importance = np.array([_IMPORTANCE[kind] for kind in kinds], np.float32)
+    return deal(counts, importance, [share / sum(shares) for share in shares], ties, np.array(placed), seed).tolist()
+
+
+def _tally(contents: Contents, groups: Groups) -> tuple[Array, list[str]]:
+    """How many of each thing to be shared out each group has, and each thing's kind."""
     source_of = {
         origin.image: origin.source for origin in sorted(contents.origins, key=lambda o: o.source, reverse=True)
     }
-    tally = Counter[tuple[int, tuple[str, str]]]()
+    rows_with: dict[tuple[str, str], list[int]] = defaultdict(list)
     for row, members in enumerate(groups):
         for image in members:
             if image.trainable:
-                tally.update([(row, ("images", "")), (row, ("source", source_of[image.id]))])
-                tally[row, ("empty", "")] += not image.objects
-                tally.update((row, ("class", item.label)) for item in image.objects)
-                tally.update((row, ("stage", item.stage)) for item in image.objects if item.stage)
+                rows_with["images", ""].append(row)
+                rows_with["source", source_of[image.id]].append(row)
+                if not image.objects:
+                    rows_with["empty", ""].append(row)
+                for item in image.objects:
+                    rows_with["class", item.label].append(row)
+                    if item.stage:
+                        rows_with["stage", item.stage].append(row)
             elif image.waiting:
-                tally[row, ("waiting", "")] += 1
-    columns = {column: index for index, column in enumerate(sorted({column for _, column in tally}))}
-    counts = np.zeros((len(groups), len(columns)), np.float32)
-    for (row, column), count in tally.items():
-        counts[row, columns[column]] = count
-    ties = ties_between(contents, {members[0].group: row for row, members in enumerate(groups)})
-    importance = np.array([_IMPORTANCE[kind] for kind, _ in columns])
-    return deal(counts, importance, [share / sum(shares) for share in shares], ties, np.array(placed), seed).tolist()
+                rows_with["waiting", ""].append(row)
+    counts = np.zeros((len(groups), len(rows_with)), np.float32)
+    for column, thing in enumerate(things := sorted(rows_with)):
+        np.add.at(counts[:, column], rows_with[thing], np.float32(1))
+    return counts, [kind for kind, _ in things]
 
 
 def _summarise(store: Store, contents: Contents, plan: SplitPlan, notes: list[str], changed: bool) -> Summary:

@@ -73,11 +73,6 @@ def is_dataset(path: Path) -> bool:
     return (path / DATASET_MARKER).is_file()
 
 
-def _json_batches(rows: list[Struct]) -> Iterator[bytes]:
-    encode = msgspec.json.Encoder().encode_lines
-    return (encode(rows[start : start + _BATCH_ROWS]) for start in range(0, len(rows), _BATCH_ROWS))
-
-
 class Store:
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -106,12 +101,19 @@ class Store:
             return Contents({}, [], [], [], [], head.settings, head.number)
         from leafcurate.curation.parquet import read_records  # polars loads slowly, and workers never need it
 
-        rows: dict[str, list[Any]] = {
-            name: read_records(self.root / file, _TABLES[name]) for name, file in head.tables.items()
-        }
-        reviews = rows.get("reviews", [])
-        images = {image.id: image for image in rows["images"]}
-        return Contents(images, rows["origins"], rows["matches"], rows["findings"], reviews, head.settings, head.number)
+        def rows(name: str) -> Iterable[Any]:
+            return read_records(self.root / head.tables[name], _TABLES[name]) if name in head.tables else ()
+
+        images, origins = {image.id: image for image in rows("images")}, []
+        for origin in rows("origins"):  # most repeat their image's boxes, and sharing those saves a third of the memory
+            image = images[origin.image]
+            origin.image, origin.objects = (
+                image.id,
+                image.objects if image.objects == origin.objects else origin.objects,
+            )
+            origins.append(origin)
+        matches, findings, reviews = (list(rows(name)) for name in ("matches", "findings", "reviews"))
+        return Contents(images, origins, matches, findings, reviews, head.settings, head.number)
 
     def files_of(self, images: Iterable[Image]) -> list[StoredFile]:
         root = self.root.resolve()
@@ -205,13 +207,13 @@ class Store:
     def _write_table(self, name: str, rows: list[Struct]) -> str:
         """Tables are named by content, so revisions share those that did not change."""
         digest = hashlib.sha256()
-        for lines in _json_batches(rows):
-            digest.update(lines)
+        for start in range(0, len(rows), _BATCH_ROWS):
+            digest.update(msgspec.json.Encoder().encode_lines(rows[start : start + _BATCH_ROWS]))
         file = f"tables/{name}-{digest.hexdigest()[:16]}.parquet"
         if not (self.root / file).exists():
             from leafcurate.curation.parquet import to_parquet
 
-            self._write(self.root / file, to_parquet(_json_batches(rows), _TABLES[name]))
+            self._write(self.root / file, to_parquet(rows, _TABLES[name]))
         return file
 
     def _point_to(self, number: int) -> None:

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import cycle
+from operator import mul
 from typing import Literal
 
 from leafcurate.schemas.records import Box
@@ -36,7 +38,7 @@ def iou(first: Box, second: Box) -> float:
 
 
 def scaled(coordinates: Iterable[float], scale_x: float, scale_y: float) -> list[float]:
-    return [value * (scale_y if index % 2 else scale_x) for index, value in enumerate(coordinates)]
+    return list(map(mul, coordinates, cycle((scale_x, scale_y))))
 
 
 def fit(box: Box, width: int, height: int) -> tuple[Box, Fit]:
