@@ -149,7 +149,7 @@ def table(folder: Path, count: int) -> Path:
         if number < count // 5:
             origin.keys = [records.GroupKey("leaf", str(number // 4))]
         elif number < 2 * count // 5:
-            origin.series, origin.shot = f"series-{number // 5000}", number % 5000
+            origin.series, origin.shot = f"series-{number // 5000}", float(number % 5000)
         contents.origins.append(origin)
     with (store := Store(folder)).locked(create=True):
         store.commit(contents, "merge")

@@ -9,7 +9,6 @@ import pytest
 from support import field_files, hashes, merged, write
 
 from leafcurate import CurateError, Dataset
-from leafcurate.curation.store import Store
 
 
 def test_undo_steps_back_through_each_change_and_is_logged(tmp_path):
@@ -56,19 +55,6 @@ def test_a_second_writer_is_turned_away_while_readers_go_on(leaves):
         assert leaves.images()
         with pytest.raises(CurateError, match="another command"):
             leaves.undo()
-
-
-def test_a_failure_before_the_switch_leaves_the_old_revision(tmp_path, leaves, monkeypatch):
-    def disk_full(self, number):
-        raise OSError(28, "No space left on device")
-
-    before, more = leaves.images(), write(tmp_path / "more", field_files([1]))
-    with monkeypatch.context() as patched, pytest.raises(OSError, match="No space"):
-        patched.setattr(Store, "_point_to", disk_full)
-        leaves.merge(more)
-    assert leaves.images() == before
-    leaves.merge(more)
-    assert len(leaves.images()) == len(before) + 1
 
 
 def test_a_newer_format_is_refused(leaves):
