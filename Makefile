@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install
+.PHONY: demo test benchmark lint install
 
 demo: install
 	$(BIN)/curate demo
 
 test: install
 	$(BIN)/pytest
+
+benchmark: install
+	$(BIN)/python benchmarks/run.py
 
 lint: install
 	$(BIN)/ruff check .

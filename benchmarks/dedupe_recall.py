@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 from inputs import CORPUS
 from PIL import Image
 from planted import CHANGES
+from timing import peer
 
 from leafcurate import Dataset
 
@@ -34,6 +35,7 @@ def main(seed: int) -> None:
         (dataset := Dataset(Path(scratch, "dataset"))).merge(folder)
         dataset.dedupe()
         images = {origin.path: image for image in dataset.images() for origin in image.origins}
+        hashed = {frozenset(pair.split("+")) for pair in peer("imagehash_pairs", folder).split()}
 
     marked, grouped = Counter(), Counter()
     for kind, original, copy in planted:
@@ -47,6 +49,7 @@ def main(seed: int) -> None:
     marked_single, grouped_single = (counts.total() - counts["mixed"] for counts in (marked, grouped))
     print(f"{'one change':12} {marked_single / single:6.1%}  {grouped_single / single:7.1%}")
     print(f"{'all':12} {marked.total() / len(planted):6.1%}  {grouped.total() / len(planted):7.1%}")
+    print(f"{'imagehash':12} {sum(frozenset(pair) in hashed for _, *pair in planted) / len(planted):6.1%}")
     lab = {images[name].id: images[name] for photo, name in names.items() if "plantvillage" in str(photo)}
     joined = len(lab) - len({image.duplicate_of or image.id for image in lab.values()})
     print(f"distinct PlantVillage files marked as each other's duplicates: {joined} of {len(lab)}")

@@ -43,6 +43,13 @@ def kept(make: Callable[..., Path], *arguments: object) -> Path:
         shutil.rmtree(unfinished := KEPT / "unfinished", ignore_errors=True)
         make(unfinished, *arguments).rename(folder)
         shutil.rmtree(unfinished, ignore_errors=True)
+    return warmed(folder)
+
+
+def warmed(folder: Path) -> Path:
+    """Read into the file cache, so that whoever runs first does not pay for the disk."""
+    for file in folder.rglob("*.*"):
+        file.read_bytes()
     return folder
 
 
@@ -54,7 +61,7 @@ def small(folder: Path, count: int = 50) -> Path:
     return folder
 
 
-def large(folder: Path, count: int, *, embedded: bool = False) -> Path:
+def large(folder: Path, count: int, embedded: object = False) -> Path:
     """Field photos enlarged to 12 megapixels, with grain that brings them to a phone photo's 3 MB."""
     folder.mkdir(parents=True)
     grain = np.random.default_rng(0).integers(0, 12, (*LARGE[::-1], 1), dtype=np.uint8)
@@ -110,7 +117,6 @@ def generated(folder: Path, count: int, first: int = 0) -> Path:
     """
     for name in _CLASSES:
         (folder / name).mkdir(parents=True)
-    (folder / "README.txt").write_text(drawing.NOTICE)
     map_shards(partial(_draw_leaves, folder), range(first, first + count), "Drawing")
     return folder
 

@@ -1,33 +1,45 @@
-"""Seconds for `report`, `eval` and `predict`, on the command line and (in brackets) in Python.
+"""Seconds for the commands that use a model, with the Python call in brackets, beside Ultralytics where it has one.
 
-Usage: python benchmarks/model_commands.py RUN ONNX
+Usage: python benchmarks/model_commands.py
 """
 
 import sys
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import inputs
-from commands import curate, seconds
+from timing import curate, lend_ultralytics_a_font, peer, print_row, scratch_folder, seconds
 
-from leafcurate import Dataset, evaluate, load_detector, predict
+from leafcurate import Dataset, compress, evaluate, monitor, predict, train
+from leafcurate.pipeline.orchard import write_orchard
+
+SIDE = 256
+
+
+def main() -> None:
+    small, large = inputs.kept(inputs.small), inputs.kept(inputs.large, 50)
+    lend_ultralytics_a_font()
+    with scratch_folder() as scratch:
+        (leaves := Dataset(scratch / "leaves")).merge(small)
+        leaves.split("4:2:4")
+        leaves.export(scratch / "yolo")
+        write_orchard(scratch / "trees")
+        (orchard := Dataset(scratch / "orchard")).merge(scratch / "trees", sensors=scratch / "trees" / "readings.csv")
+        orchard.split()
+        train(leaves, "yolov8s", yolo := scratch / "yolov8s", epochs=1, imgsz=SIDE, pretrained=False)
+        train(orchard, "aslvn", aslvn := scratch / "aslvn", epochs=3, imgsz=96, pretrained=False)
+        jobs = {
+            "predict, 50 photos": (["predict", yolo, small], partial(predict, yolo, small), ["predict", small]),
+            "predict, 50 of 12 MP": (["predict", yolo, large], partial(predict, yolo, large), ["predict", large]),
+            "eval, 20 photos": (["eval", yolo], partial(evaluate, yolo), ["val", scratch / "yolo" / "data.yaml"]),
+            "monitor": (["monitor", aslvn, orchard.path], partial(monitor, aslvn, orchard), None),
+            "compress --epochs 1": (["compress", aslvn, "--epochs", 1], partial(compress, aslvn, epochs=1), None),
+        }
+        for number, (name, (command, call, rival)) in enumerate(jobs.items()):
+            whole = seconds(partial(curate, *command, "--out", scratch / f"cli{number}"))
+            row = [name, f"{whole:.1f} ({seconds(partial(call, out=scratch / f'api{number}')):.1f})"]
+            stock = rival and partial(peer, "ultralytics_use", *rival, SIDE, scratch / "stock", python=sys.executable)
+            print_row([*row, seconds(stock) if stock else ""])
+
 
 if __name__ == "__main__":
-    run, onnx = sys.argv[1:]
-    load_detector(run)  # a notebook has imported torch already
-    with TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        small, large = inputs.small(scratch / "small"), inputs.large(scratch / "large", 10)
-        (dataset := Dataset(scratch / "leaves")).merge(inputs.CORPUS / "field-labelme")
-        dataset.split()
-        jobs = {
-            "report, 617 files": (["report", dataset.path], dataset.report, ".html"),
-            "eval": (["eval", run], partial(evaluate, run), ""),
-            "predict, 50 photos": (["predict", run, small], partial(predict, run, small), ""),
-            "predict from ONNX, 50 photos": (["predict", onnx, small], partial(predict, onnx, small), ""),
-            "predict from ONNX, 10 of 12 MP": (["predict", onnx, large], partial(predict, onnx, large), ""),
-        }
-        for number, (name, (command, call, suffix)) in enumerate(jobs.items()):
-            whole = seconds(partial(curate, *command, "--out", scratch / f"cli{number}{suffix}"))
-            print(f"{name}: {whole:.1f} ({seconds(partial(call, out=scratch / f'api{number}{suffix}')):.1f})")
+    main()

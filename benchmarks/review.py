@@ -11,8 +11,8 @@ from tempfile import TemporaryDirectory
 
 import inputs
 import numpy as np
-from commands import CURATE
 from playwright.sync_api import Page, sync_playwright
+from timing import CURATE
 
 from leafcurate import Dataset
 from leafcurate.curation.review.suspects import rank_boxes

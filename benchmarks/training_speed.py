@@ -4,19 +4,16 @@ Usage: python benchmarks/training_speed.py
 """
 
 import json
-import shutil
 import sys
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import inputs
-from against_peers import peer
-from commands import curate
+from timing import curate, lend_ultralytics_a_font, peer
 
 from leafcurate import Dataset
 from leafcurate.curation.training_data import open_training_data
-from leafcurate.detectors import CACHE
 from leafcurate.detectors.compression.onnx_export import export_onnx
 from leafcurate.detectors.config import ModelConfig
 from leafcurate.detectors.evaluation.comparison import latency
@@ -29,12 +26,9 @@ MODELS = ("yolov8s", "bsmamba", "aslvn")
 
 
 def training(dataset: Dataset, scratch: Path) -> None:
-    import matplotlib
-
-    font = Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf")
-    shutil.copyfile(font, CACHE / "Ultralytics" / "Arial.ttf")  # or the peer downloads one
+    lend_ultralytics_a_font()
     images = dataset.export(scratch / "yolo").table["train"]["images"]
-    stock = float(peer(sys.executable, "ultralytics_train", scratch / "yolo/data.yaml", SIDE, scratch / "stock"))
+    stock = float(peer("ultralytics_train", scratch / "yolo/data.yaml", SIDE, scratch / "stock", python=sys.executable))
     curate(
         "train",
         dataset.path,

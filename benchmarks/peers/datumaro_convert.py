@@ -2,6 +2,5 @@ import sys
 
 import datumaro
 
-dataset = datumaro.Dataset.import_from(sys.argv[1], "roboflow_yolo")
-for name in ("yolo", "coco_instances"):
-    dataset.export(f"{sys.argv[2]}/{name}", name, save_media=True)
+format_name, source, out = sys.argv[1:]
+datumaro.Dataset.import_from(source, format_name).export(out, "yolo", save_media=True)

@@ -25,4 +25,4 @@ def near_pairs(photos: list[Path]) -> list[tuple[Path, Path]]:
 
 
 if __name__ == "__main__":
-    print(len(near_pairs(sorted(Path(sys.argv[1]).rglob("*.jpg")))), "pairs")
+    print(*(f"{one.name}+{other.name}" for one, other in near_pairs(sorted(Path(sys.argv[1]).rglob("*.jpg")))))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import groupby
 from typing import Any, Protocol
 
 import cv2
@@ -116,7 +117,9 @@ def warp(pixels: Pixels, matrix: Array, size: Size) -> Pixels:
 
 def mask_of(regions: Array, size: Size) -> Pixels:
     mask = np.zeros(size[::-1], np.uint8)
-    for part in shapely.get_parts(regions):
-        outlines = [np.round((shapely.get_coordinates(r) - 0.5) * 16).astype(np.int32) for r in shapely.get_rings(part)]
-        cv2.fillPoly(mask, outlines, (255,), shift=4)
+    rings, part_of = shapely.get_rings(shapely.get_parts(regions), return_index=True)
+    points = np.round((shapely.get_coordinates(rings) - 0.5) * 16).astype(np.int32)
+    outlines = np.split(points, shapely.get_num_coordinates(rings).cumsum()[:-1])
+    for _, part in groupby(range(len(rings)), part_of.__getitem__):  # drawn together, overlapping parts would cancel
+        cv2.fillPoly(mask, [outlines[ring] for ring in part], (255,), shift=4)
     return mask

@@ -4,6 +4,7 @@ import colorsys
 import textwrap
 import zlib
 from collections.abc import Sequence
+from functools import lru_cache
 
 import PIL.Image
 from PIL import ImageDraw, ImageFont, ImageOps
@@ -43,7 +44,7 @@ def draw_objects(
     picture: PIL.Image.Image, objects: Sequence[Object], scale: float, *, with_confidence: bool = False
 ) -> None:
     size = max(11, max(picture.size) // 40)
-    draw, font = ImageDraw.Draw(picture), ImageFont.load_default(size)
+    draw = ImageDraw.Draw(picture)
     for item in reversed(objects):
         box, colour = [value * scale for value in item.box], colour_of(item.label)
         draw.rectangle(box, outline=colour, width=max(2, size // 6))
@@ -52,6 +53,15 @@ def draw_objects(
             if with_confidence
             else (item.label.partition("/")[2], item.stage)
         )
-        name = " ".join(filter(None, words))
-        left = max(min(box[0] + 3, picture.width - draw.textlength(name, font)), 0)
-        draw.text((left, box[1] + 2), name, colour, font, stroke_width=max(1, size // 10), stroke_fill="black")
+        tag = _tag(" ".join(filter(None, words)), colour, size)
+        picture.paste(tag, (max(min(round(box[0]) + 2, picture.width - tag.width), 0), round(box[1]) + 1), tag)
+
+
+@lru_cache(512)
+def _tag(text: str, colour: str, size: int) -> PIL.Image.Image:
+    """Outlined lettering takes a millisecond to draw, and a dense photo repeats it hundreds of times."""
+    font, stroke = ImageFont.load_default(size), max(1, size // 10)
+    _, _, right, bottom = font.getbbox(text, stroke_width=stroke)
+    tag = PIL.Image.new("RGBA", (int(right) + stroke, int(bottom) + stroke))
+    ImageDraw.Draw(tag).text((stroke, stroke), text, colour, font, stroke_width=stroke, stroke_fill="black")
+    return tag

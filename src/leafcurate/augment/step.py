@@ -15,6 +15,7 @@ Scale = Annotated[float, Meta(ge=0.1, le=4)]
 Count = Annotated[int, Meta(ge=1, le=50)]
 
 _TRIES = 8
+_MOST_OBJECTS_TRIED = 400  # in a dense photo every draw harms about as many
 
 
 class Step(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -39,4 +40,6 @@ def best_draw(draw: Callable[[], tuple[Draw, Layout]], objects_before: int = 0) 
         if not harmed:
             return drawn, layout
         tried.append((harmed, drawn, layout))
+        if len(tried) * len(layout) > _MOST_OBJECTS_TRIED:
+            break
     return min(tried, key=lambda attempt: attempt[0])[1:]

@@ -29,8 +29,8 @@ def place(entry: Entry, size: tuple[int, int], orientation: int, source: Source)
         if fit == "clipped":
             cause = f"{_text(stated)} reaches far outside the {size[0]}×{size[1]} image"
             _report(source, entry, shape, "clipped_box", cause, "clipped")
-        rings = [_clamped(move(ring), size) for ring in shape.polygon or []]
-        placed.append(replace(shape, box=box, polygon=rings or None))
+        rings = [_clamped(move(ring), size) for ring in shape.polygon] if shape.polygon else None
+        placed.append(replace(shape, box=box, polygon=rings))
     return placed, complete and not entry.lost_shapes
 
 

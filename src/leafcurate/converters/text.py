@@ -83,9 +83,21 @@ def number(value: Any) -> float:
     if type(value) is float:
         return value
     try:
-        return float(unicodedata.normalize("NFKC", str(value)).replace(",", ".").replace("_", " "))
+        return float(_as_python_writes(str(value)))
     except ValueError:
         return math.nan
+
+
+def numbers(fields: list[str]) -> list[float]:
+    """As `number` for each, but all NaN if one is."""
+    try:
+        return list(map(float, _as_python_writes("\n".join(fields)).split("\n")))
+    except ValueError:
+        return [math.nan] * len(fields)
+
+
+def _as_python_writes(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).replace(",", ".").replace("_", " ")
 
 
 def write_json(path: Path, content: Any, *, indent: int = -1, whole: bool = False) -> None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 
 from leafcurate.converters.entries import Shape
-from leafcurate.converters.text import number
+from leafcurate.converters.text import numbers
 from leafcurate.schemas import boxes
 
 _DECIMAL_COMMA_ROW = re.compile(r"\d+([\s;]+-?\d+(,\d+)?){4,}")
@@ -15,10 +15,9 @@ _LARGEST_FRACTION = 2.0
 
 
 def split_fields(row: str) -> list[str]:
-    row = row.strip()
-    if _DECIMAL_COMMA_ROW.fullmatch(row):
-        row = row.replace(",", ".")
-    return re.findall(r"[^\s,;]+", row)
+    if "," in row:
+        row = row.replace(",", "." if _DECIMAL_COMMA_ROW.fullmatch(row.strip()) else " ")
+    return row.replace(";", " ").split()
 
 
 def parse_row(fields: list[str], names: Mapping[int, str]) -> list[Shape]:
@@ -27,7 +26,7 @@ def parse_row(fields: list[str], names: Mapping[int, str]) -> list[Shape]:
         return [shape for row in rows for shape in parse_row(row, names)]
     if len(fields) < 5:
         raise ValueError(f"{len(fields)} values, where a box has 5")
-    class_id, *values = map(number, fields)
+    class_id, *values = numbers(fields)
     if not all(map(math.isfinite, (class_id, *values))):
         raise ValueError("a value is not a number")
     if class_id not in names:
@@ -47,7 +46,7 @@ def parse_row(fields: list[str], names: Mapping[int, str]) -> list[Shape]:
 
 def may_be_boxes_run_together(fields: list[str], names: Mapping[int, str]) -> bool:
     """Whether a row that reads as a polygon reads as well as boxes with class ids hanging on every fourth value."""
-    values = [number(field) for field in fields[1:]]
+    values = numbers(fields[1:])
     if len(values) < 8 or len(values) % 4 or len({len(field) for field in fields[1:]}) == 1:
         return False
     quads = zip(values[0::4], values[1::4], values[2::4], values[3::4], strict=True)

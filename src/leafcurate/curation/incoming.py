@@ -19,6 +19,7 @@ from leafcurate.schemas.errors import was_cut_short
 
 _INCOMING = ".incoming"
 _JOURNALS = "cache/intakes-1"  # a change to what `take_in` finds takes a new name
+_SMALL_PHOTO_BYTES = 100_000
 
 
 class Incoming:
@@ -28,7 +29,8 @@ class Incoming:
         self._journals: dict[Path, Path] = {}  # each one being written, and where it will be kept
 
     def expect(self, source: Source) -> None:
-        warm_up(self._work(source), len(source.images), self._workers)
+        first_bytes = (source.root / source.images[0]).stat().st_size if source.images else 0
+        warm_up(self._work(source), len(source.images) * (1 + first_bytes // _SMALL_PHOTO_BYTES), self._workers)
 
     def take(self, source: Source, entries: list[Entry]) -> list[Intake]:
         """Every file is read and hashed. One that a journal shows unchanged is not decoded again."""

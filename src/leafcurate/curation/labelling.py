@@ -38,7 +38,7 @@ class Labeller:
         renamed = filter(None, (self._renames.get(squash(name), name) for name in names))
         self._source_crop = taxonomy.crop_in(source.name) or taxonomy.only_crop_fitting(renamed)
 
-    def label(self, name: str, entry: Entry) -> Label:
+    def label(self, name: str, entry: Entry, uses: int = 1) -> Label:
         crop = self._crop_of(entry)
         if crop is None and self._source_crop and not entry.exported:
             crop = self._source_crop
@@ -47,7 +47,7 @@ class Labeller:
         label, known = self._label(name, crop)
         if label.wanted and not known:
             self._unknown.setdefault(label.label, (name, entry.annotation_file or entry.path.rpartition("/")[0]))
-            self._uses[label.label] += 1
+            self._uses[label.label] += uses
         return label
 
     def class_of(self, entry: Entry) -> Label | None:

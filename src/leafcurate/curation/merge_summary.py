@@ -28,8 +28,9 @@ def summarise(root: Path, contents: Contents, names: list[str], notes: list[str]
         else:
             row["duplicate" if image.id in seen else image.status] += 1
             seen.add(image.id)
-            for item in origin.objects:
-                row.update(boxes=1, auto=int(item.provenance == "auto"), staged=int(item.stage is not None))
+            row["boxes"] += len(origin.objects)
+            row["auto"] += sum(item.provenance == "auto" for item in origin.objects)
+            row["staged"] += sum(item.stage is not None for item in origin.objects)
     if len(rows) > 1:
         rows["(all)"] = sum(rows.values(), Counter())
     notes = [*notes, *(f"{count} excluded: {reason}" for reason, count in reasons.items())]

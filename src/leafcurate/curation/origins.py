@@ -1,9 +1,13 @@
 """From what a reader said of each file, and what the workers found in it, to origins."""
 
+from collections import Counter
+
+import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from leafcurate.augment.leaf import SURE
-from leafcurate.converters.entries import Entry, Exported, Shape
+from leafcurate.converters.entries import Entry, Exported
 from leafcurate.converters.placement import place
 from leafcurate.converters.source import Source
 from leafcurate.curation.intake import Intake
@@ -56,15 +60,20 @@ def _add_drawn(origin: Origin, entry: Entry, intake: Intake, labeller: Labeller,
     shapes, complete = place(entry, intake.image.size, intake.orientation, source)
     image_stage = entry.stage or labeller.folder_stage(entry)
     wanted: dict[tuple[object, ...], Object] = {}
-    removed = []
+    removed, exported = [], entry.exported.objects if entry.exported else []
+    exported_boxes = np.array([item.box for item in exported])
+    labels = {name: labeller.label(name, entry, uses) for name, uses in Counter(s.name for s in shapes).items()}
     for shape in shapes:
-        label = labeller.label(shape.name, entry)
+        label = labels[shape.name]
         inherited = None if label.label.endswith("/healthy") else image_stage
         item = Object(label.label, shape.box, label.stage or shape.stage or inherited, polygon=shape.polygon)
-        item = _as_exported(item, shape, entry.exported)
+        if exported:
+            item = _as_exported(item, exported, exported_boxes)
+        x1, y1, x2, y2 = item.box
+        key = item.label, round(x1 * 1000), round(y1 * 1000), round(x2 * 1000), round(y2 * 1000)
         if not label.wanted:
             removed.append(item)
-        elif wanted.setdefault((item.label, *(round(value, 3) for value in item.box)), item) is not item:
+        elif wanted.setdefault(key, item) is not item:
             source.report(
                 "repeated_box",
                 entry.annotation_file,
@@ -97,17 +106,13 @@ def _add_automatic(origin: Origin, entry: Entry, intake: Intake, labeller: Label
         source.report("doubtful_box", entry.path, "no single leaf stands out", "left unlabelled, for review")
 
 
-def _as_exported(item: Object, shape: Shape, exported: Exported | None) -> Object:
+def _as_exported(item: Object, exported: list[Object], their_boxes: NDArray[np.float64]) -> Object:
     """Give a box that nobody moved since our export all that the format could not hold."""
-
-    def distance(other: Object) -> float:
-        return max(abs(a - b) for a, b in zip(other.box, shape.box, strict=True))
-
-    if not exported or not exported.objects:
+    distances = np.abs(their_boxes - item.box).max(axis=1)
+    unmoved = np.flatnonzero(distances <= _SAME_BOX_PIXELS).tolist()
+    if not unmoved:
         return item
-    earlier = min(exported.objects, key=lambda other: (round(distance(other), 2), other.label != item.label))
-    if distance(earlier) > _SAME_BOX_PIXELS:
-        return item
+    earlier = exported[min(unmoved, key=lambda row: (round(distances[row], 2), exported[row].label != item.label))]
     return replace(earlier, label=item.label, stage=item.stage or earlier.stage)
 
 

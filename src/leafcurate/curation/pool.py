@@ -17,6 +17,7 @@ import cv2
 import loky
 import numpy as np
 import psutil
+from threadpoolctl import threadpool_limits
 
 from leafcurate.curation.progress import counting
 from leafcurate.schemas.errors import UsageError, WorkerDied
@@ -86,7 +87,7 @@ def stream_shards(
             advance(count)
             yield results
 
-    with counting(label, len(rows)) as advance, _as_a_worker(), closing(shards):
+    with counting(label, len(rows)) as advance, closing(shards):
         yield counted()
 
 
@@ -101,6 +102,7 @@ def warm_up(work: Work[Any, Any], rows: int, workers: Workers) -> None:
 def _run(
     work: Work[Row, Result], rows: Sequence[Row], workers: Workers
 ) -> Generator[tuple[int, Sequence[Result]], None, None]:
+    np.empty(31 << 20, np.uint8)  # once it has freed a large block, glibc keeps freed blocks up to that size
     # A row takes from a tenth of a millisecond to a second, so the first few are timed. The very first warms up.
     yield len(rows[:1]), work(rows[:1])
     started = time.perf_counter()
@@ -117,7 +119,8 @@ def _run(
     elif workers.local == 1 or (len(rows) < _SURELY_POOLED_ROWS and row_seconds * len(rest) < _WORTH_A_POOL_SECONDS):
         yield from ((len(shard), work(shard)) for shard in shards)
     else:
-        yield from _with_helpers(work, shards, workers.local - 1)
+        with _on_one_core():
+            yield from _with_helpers(work, shards, workers.local - 1)
 
 
 def _with_helpers(
@@ -131,8 +134,8 @@ def _with_helpers(
             if sum(not future.done() for _, future in queue) < _SHARDS_AHEAD * helpers:
                 queue.append((len(shard), executor.submit(work, shard)))
                 continue
-            queue.append((len(shard), own := Future()))
-            own.set_result(work(shard))
+            queue.append((len(shard), Future()))
+            queue[-1][1].set_result(work(shard))
             while queue and queue[0][1].done():
                 count, future = queue.popleft()
                 yield count, future.result()
@@ -145,12 +148,13 @@ def _with_helpers(
 
 
 @contextmanager
-def _as_a_worker() -> Iterator[None]:
-    np.empty(31 << 20, np.uint8)  # once it has freed a large block, glibc keeps freed blocks up to that size
+def _on_one_core() -> Iterator[None]:
+    """The idle threads of OpenCV and BLAS spin, on cores that the helpers need."""
     threads = cv2.getNumThreads()
     cv2.setNumThreads(1)
     try:
-        yield
+        with threadpool_limits(1, "blas"):
+            yield
     finally:
         cv2.setNumThreads(threads)
 

@@ -43,6 +43,9 @@ def scaled(coordinates: Iterable[float], scale_x: float, scale_y: float) -> list
 
 def fit(box: Box, width: int, height: int) -> tuple[Box, Fit]:
     """Clip a box to its image. One that was only a hair outside counts as inside."""
+    x1, y1, x2, y2 = box
+    if 0 <= x1 < x2 - MIN_SIDE_PIXELS and x2 <= width and 0 <= y1 < y2 - MIN_SIDE_PIXELS and y2 <= height:
+        return box, "inside"
     if not all(map(math.isfinite, box)):
         return box, "not_finite"
     x1, y1, x2, y2 = inside = intersection(box, (0.0, 0.0, float(width), float(height)))

@@ -37,7 +37,7 @@ def _by_keypoints(prints: Array, is_new: Array, threads: int) -> Array:
     present = np.tile(np.arange(KEYPOINTS) < prints["count"][:, None], 2)
     descriptors = prints["descriptors"].reshape(len(prints), 2 * KEYPOINTS, 32)
     near = near_codes(descriptors, present, is_new, _DESCRIPTOR_BITS_OFF, _DESCRIPTOR_WINDOW, threads)
-    starts = np.arange(0, present.size, _VOTING_IMAGES * 2 * KEYPOINTS, np.uint64)[1:]
+    starts = np.arange(0, present.size, _VOTING_IMAGES * 2 * KEYPOINTS, dtype=np.uint64)[1:]
     counted = [_votes(prints, block) for block in np.split(near, np.searchsorted(near, starts << 32))]
     pairs, votes = (np.concatenate(column) for column in zip(*counted, strict=True))
     ranked = pairs[np.argsort(-votes, kind="stable")]
