@@ -13,6 +13,7 @@ from leafcurate.cli.app import main
 
 fault, number, changes = sys.argv.pop(1), int(sys.argv.pop(1)), 0
 sys.dont_write_bytecode = True
+os.environ["LOKY_MAX_CPU_COUNT"] = "1"  # so that every run makes the same changes
 
 
 def watch(event, arguments):

@@ -14,7 +14,7 @@ from leafcurate import CurateError, Dataset, audit
 from leafcurate.curation.pool import choose_workers, map_shards
 from leafcurate.schemas.errors import FileError
 
-ROWS = list(range(2000))
+ROWS = list(range(10_000))
 LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
 
 

@@ -1,7 +1,8 @@
 """`dedupe`: mark copies, and group shots of one subject."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from leafcurate.curation.matching.candidates import MOST_IMAGES, candidate_pairs
 from leafcurate.curation.matching.fingerprints import FINGERPRINT, Array, fingerprint_files
 from leafcurate.curation.matching.verdict import Pair, judge_pairs
 from leafcurate.curation.merge_summary import finding_notes, title_for, waiting_notes
-from leafcurate.curation.pool import Workers, map_shards, stream_shards, warm_up
+from leafcurate.curation.pool import LazyRows, Workers, map_shards, stream_shards, warm_up
 from leafcurate.curation.settle import both_ways, settle
 from leafcurate.curation.store import Contents, Store
 from leafcurate.schemas.errors import FileError
@@ -43,16 +44,20 @@ def find_matches(store: Store, contents: Contents, workers: Workers, *, save_cac
     candidates = candidate_pairs(prints, np.array([not image.compared for image in images]), workers.local)
     place = {image.id: index for index, image in enumerate(images)}
 
-    def judge(pairs: Iterable[tuple[int, int, Array | None]]) -> list[str]:
-        rows = [Pair((files[a], files[b]), prints[[a, b]].tobytes(), move) for a, b, move in pairs]
+    def pair(first: int, second: int, move: Array | None = None) -> Pair:
+        return Pair((files[first], files[second]), prints[first].tobytes() + prints[second].tobytes(), move)
+
+    def judge(pairs: Sequence[Any]) -> list[str]:
+        rows = LazyRows(len(pairs), lambda number: pair(*pairs[number]))
         found = map_shards(judge_pairs, rows, "Comparing pixels", workers)
         contents.matches = list({frozenset((m.first, m.second)): m for m in (*contents.matches, *found)}.values())
         return settle(contents) if found else []
 
     for image in contents.images.values():
         image.compared = image.id in place  # one that sat this out must meet the newcomers if it comes back
-    notes = judge((first, second, None) for first, second in candidates)
-    return notes + judge((place[a], place[b], move) for a, b, move in _once_removed(contents) if {a, b} <= place.keys())
+    notes = judge(candidates.tolist())
+    further = [(place[a], place[b], move) for a, b, move in _once_removed(contents) if a in place and b in place]
+    return notes + judge(further)
 
 
 def _once_removed(contents: Contents) -> Iterator[tuple[str, str, Array]]:

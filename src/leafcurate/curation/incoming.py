@@ -59,7 +59,7 @@ class Incoming:
             for name in os.listdir(self.folder)  # noqa: PTH208
             if (key := name.partition(".")[0]) in ids and not name.endswith(".part")
         }
-        for folder in {_JOURNALS, *(target.rpartition("/")[0] for target in targets.values())}:
+        for folder in sorted({_JOURNALS, *(target.rpartition("/")[0] for target in targets.values())}):
             (self._dataset / folder).mkdir(parents=True, exist_ok=True)
         for name, target in targets.items():
             os.replace(f"{self.folder}/{name}", f"{self._dataset}/{target}")  # noqa: PTH105

@@ -29,7 +29,8 @@ Work = Callable[[Sequence[Row]], Sequence[Result]]
 _PROBE_ROWS = 2
 _WORTH_A_POOL_SECONDS = 0.4  # a helper takes half of this to start
 _SHARD_SECONDS = 0.05
-_MOST_SHARD_ROWS = 256
+_MOST_SHARD_ROWS = 500
+_ENOUGH_SHARDS = 10_000  # a cluster takes only some thousands a second
 _SHARDS_AHEAD = 3  # for each helper
 _SURELY_POOLED_ROWS = 1000
 # Left alone, glibc returns each image's memory to the system, and faulting it in again costs as much as decoding.
@@ -53,6 +54,19 @@ class Workers(NamedTuple):
 
 
 EVERY_CORE = Workers()
+
+
+class LazyRows(Sequence[Row]):
+    """Rows too large to hold all at once: each is made when its shard is sent."""
+
+    def __init__(self, count: int, make: Callable[[int], Row]) -> None:
+        self._numbers, self._make = range(count), make
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __getitem__(self, index: Any) -> Any:
+        return list(map(self._make, self._numbers[index])) if isinstance(index, slice) else self._make(index)
 
 
 def choose_workers(limit: int | None, ray: str | None) -> Workers:
@@ -106,12 +120,12 @@ def _run(
     # A row takes from a tenth of a millisecond to a second, so the first few are timed. The very first warms up.
     yield len(rows[:1]), work(rows[:1])
     started = time.perf_counter()
-    probe, rest = rows[1 : 1 + _PROBE_ROWS], rows[1 + _PROBE_ROWS :]
+    probe, rest = rows[1 : 1 + _PROBE_ROWS], range(1 + _PROBE_ROWS, len(rows))
     probed = work(probe)
     row_seconds = max((time.perf_counter() - started) / _PROBE_ROWS, 1e-5)
     yield len(probe), probed
-    size = min(max(round(_SHARD_SECONDS / row_seconds), 1), _MOST_SHARD_ROWS)
-    shards = (rest[start : start + size] for start in range(0, len(rest), size))
+    size = min(max(round(_SHARD_SECONDS / row_seconds), len(rest) // _ENOUGH_SHARDS, 1), _MOST_SHARD_ROWS)
+    shards = (rows[start : start + size] for start in rest[::size])
     if workers.ray and rest:
         from leafcurate.curation.cluster import run_on_cluster
 
@@ -133,9 +147,9 @@ def _with_helpers(
         for shard in shards:
             if sum(not future.done() for _, future in queue) < _SHARDS_AHEAD * helpers:
                 queue.append((len(shard), executor.submit(work, shard)))
-                continue
-            queue.append((len(shard), Future()))
-            queue[-1][1].set_result(work(shard))
+            else:
+                queue.append((len(shard), Future()))
+                queue[-1][1].set_result(work(shard))
             while queue and queue[0][1].done():
                 count, future = queue.popleft()
                 yield count, future.result()
