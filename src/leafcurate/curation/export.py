@@ -18,7 +18,7 @@ from leafcurate.curation.export_folder import files_in, replacing
 from leafcurate.curation.export_images import Order, Written, save_donors, write_images
 from leafcurate.curation.merge_summary import waiting_notes
 from leafcurate.curation.parts import Parts, parts_of, sensors_of, with_stage_as_class
-from leafcurate.curation.pool import Workers, map_shards
+from leafcurate.curation.pool import Workers, map_shards, warm_up
 from leafcurate.curation.store import Contents, Store
 from leafcurate.schemas.errors import UsageError
 from leafcurate.schemas.records import SPLITS, Origin
@@ -46,6 +46,7 @@ def export(
     check_format(format_name)
     if max_side is not None and max_side < _LEAST_MAX_SIDE:
         raise UsageError(f"--max-side must be {_LEAST_MAX_SIDE} or more")
+    warm_up(partial(write_images, out, None, out, None), store.head().images, workers)
     contents = store.read()
     parts, origins = parts_of(store, contents, fold), contents.origins_by_image()
     with replacing(out) as staging:
