@@ -48,16 +48,10 @@ def decoded(example: Example) -> np.ndarray:
 @cache
 def their_chain(chain: str, size: tuple[int, int]) -> Any:
     import albumentations as A
+    from peers.albumentations_copies import TOMATO
 
-    tomato = [
-        A.Rotate(30, rotate_method="ellipse", fill=(114, 114, 114), p=0.6),
-        A.ToGray(p=0.1),
-        A.RandomBrightnessContrast(brightness_limit=0, contrast_limit=0.3, p=0.6),  # its contrast is our plain gain
-        A.CoarseDropout((2, 6), (0.05, 0.15), (0.05, 0.15), p=0.4),
-        A.GaussNoise((3 / 255, 10 / 255), p=0.4),
-    ]
     mosaic = [A.Mosaic(target_size=size[::-1], cell_shape=(size[1] * 2 // 3, size[0] * 2 // 3), p=1)]
-    return A.Compose(tomato if chain == "tomato" else mosaic, A.BboxParams("pascal_voc", min_visibility=0.25), seed=0)
+    return A.Compose(TOMATO if chain == "tomato" else mosaic, A.BboxParams("pascal_voc", min_visibility=0.25), seed=0)
 
 
 def theirs(chain: str, copies: int, examples: list[Example], indices: range) -> None:

@@ -90,12 +90,14 @@ def test_exporting_again_leaves_nothing_stale_and_removes_nothing_foreign(tmp_pa
     leaves.augment("tomato")
     leaves.export(out := tmp_path / "out", "yolo")
     write(out, {"notes.txt": "mine", "images/train/mine.png": "mine"})
+    (out / "images/val/to sort").mkdir()
     leaves.augment("none")
     leaves.export(out, "coco")
     leaves.export(tmp_path / "clean", "coco")
     assert hashes(out).keys() - hashes(tmp_path / "clean").keys() == {"notes.txt", "images/train/mine.png"}
     assert hashes(tmp_path / "clean").items() <= hashes(out).items()
     assert not (out / "labels").exists()
+    assert (out / "images/val/to sort").is_dir()
 
 
 def test_an_export_goes_neither_over_other_files_nor_into_a_dataset(tmp_path, leaves):

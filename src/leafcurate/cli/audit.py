@@ -1,6 +1,8 @@
 """The `audit` command."""
 
+import sys
 from collections import Counter
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -24,7 +26,8 @@ def audit(
     ray: Ray = None,
 ) -> None:
     """Find leaks, conflicts and bad files. Exits 1 on leakage."""
-    result = leafcurate.audit(data, html=html, workers=workers, ray=ray)
+    with redirect_stdout(sys.stderr):  # Ray may print a warning at any time, which would spoil the JSON
+        result = leafcurate.audit(data, html=html, workers=workers, ray=ray)
     if json:
         print_json_lines([result])
     else:

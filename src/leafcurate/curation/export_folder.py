@@ -14,6 +14,7 @@ from leafcurate.converters.manifest import MANIFEST, UNFINISHED
 from leafcurate.converters.source import DATASET_MARKER
 from leafcurate.converters.text import read_json, write_json
 from leafcurate.schemas.errors import FileError, blaming
+from leafcurate.schemas.records import SPLITS
 
 _STAGING = ".leafcurate-partial-"
 _LOCK = "lock"
@@ -116,7 +117,7 @@ def _take_out(out: Path, name: str, earlier: set[str], trash: Path) -> None:
 
 
 def _holds_only(out: Path, folder: str, files: set[str]) -> bool:
-    return all(
+    return folder.partition("/")[2] in ("", *SPLITS) and all(
         _holds_only(out, f"{folder}/{entry.name}", files)
         if entry.is_dir(follow_symlinks=False)
         else f"{folder}/{entry.name}" in files

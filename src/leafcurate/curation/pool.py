@@ -3,13 +3,14 @@
 import gc
 import os
 import signal
+import sys
 import threading
 import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -129,7 +130,8 @@ def _run(
     if workers.ray and rest:
         from leafcurate.curation.cluster import run_on_cluster
 
-        yield from run_on_cluster(work, shards, workers.limit, workers.shared)
+        with redirect_stdout(sys.stderr):  # where Ray's warnings, such as of a lost node, belong
+            yield from run_on_cluster(work, shards, workers.limit, workers.shared)
     elif workers.local == 1 or (len(rows) < _SURELY_POOLED_ROWS and row_seconds * len(rest) < _WORTH_A_POOL_SECONDS):
         yield from ((len(shard), work(shard)) for shard in shards)
     else:
