@@ -20,6 +20,7 @@ os.environ.setdefault("RAY_IGNORE_UNHANDLED_ERRORS", "1")  # after the first fai
 import ray  # noqa: E402
 
 _CONNECT_SECONDS = 5
+_LAST_TASKS_SECONDS = 30
 _TASKS_A_CORE = 4
 _RELEASE = version("leafcurate")
 
@@ -38,10 +39,9 @@ def run_on_cluster(
         while queue:
             yield _oldest(queue)
     finally:
-        for _, reference in queue:
-            ray.cancel(reference)
-        if queue:  # or they would go on writing while the caller cleans up
-            ray.wait([reference for _, reference in queue], num_returns=len(queue), timeout=_CONNECT_SECONDS)
+        # Or they would go on writing while the caller cleans up. Cancelling a task as it ends can crash Ray 2.61.
+        if queue:
+            ray.wait([reference for _, reference in queue], num_returns=len(queue), timeout=_LAST_TASKS_SECONDS)
 
 
 def connect(address: str) -> None:
