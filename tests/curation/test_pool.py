@@ -47,5 +47,5 @@ time.sleep(60)
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as caller:
         helper = psutil.Process(int(caller.stdout.readline()))
         caller.kill()
-    helper.wait(timeout=8)
-    assert not helper.is_running()
+        helper.wait(timeout=8)
+        assert not helper.is_running()

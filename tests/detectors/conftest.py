@@ -17,5 +17,5 @@ def orchard(tmp_path_factory):
 def run(orchard):
     """A small model that has learned something of the synthetic orchard."""
     folder = orchard.path.with_name("run")
-    train(orchard, "aslvn", folder, epochs=16, imgsz=64, batch=8, pretrained=False, switches={"small": True})
+    train(orchard, "aslvn", folder, epochs=30, imgsz=64, batch=8, pretrained=False, switches={"small": True})
     return folder

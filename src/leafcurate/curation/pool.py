@@ -10,14 +10,13 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack, closing, contextmanager, redirect_stdout, suppress
+from contextlib import ExitStack, closing, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import cv2
 import loky
 import numpy as np
-import psutil
 from threadpoolctl import threadpool_limits
 
 from leafcurate.curation.progress import counting
@@ -203,8 +202,8 @@ def follow(parent: int) -> None:
     """Leave Ctrl-C to the parent process, and end when it does, even if it is killed."""
 
     def end_with_parent() -> None:
-        with suppress(psutil.NoSuchProcess):
-            psutil.Process(parent).wait()
+        while os.getppid() == parent:  # it changes even while nobody has reaped the parent
+            time.sleep(0.2)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
