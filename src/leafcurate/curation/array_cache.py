@@ -1,13 +1,15 @@
 """Per-image results that a dataset remembers, as arrays of records with an `id` field. Safe to delete."""
 
+import io
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import numpy as np
 from numpy.typing import NDArray
+
+from leafcurate.converters.text import write_whole
 
 Records = NDArray[Any]
 Batches = AbstractContextManager[Iterable[Sequence[Records]]]
@@ -32,13 +34,8 @@ def cached(
     def store(rows: list[int]) -> None:
         if save and rows:
             folder.mkdir(parents=True, exist_ok=True)
-            partial = folder / f"{uuid4().hex}.part"
-            try:
-                with partial.open("wb") as stream:
-                    np.save(stream, whole_rows[rows].view(record))
-                partial.replace(folder / f"{ids[rows[0]]}.npy")
-            finally:
-                partial.unlink(missing_ok=True)
+            np.save(buffer := io.BytesIO(), whole_rows[rows].view(record))
+            write_whole(folder / f"{ids[rows[0]]}.npy", buffer.getvalue())
 
     for file in sorted(folder.glob("*.npy")):
         with suppress(ValueError, EOFError):  # what a damaged file held is worked out again

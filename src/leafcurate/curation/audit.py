@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from leafcurate.curation.dataset import AnyPath, Dataset
-from leafcurate.curation.dedupe import find_matches
+from leafcurate.curation.dedupe import find_matches, uncompared
 from leafcurate.curation.leaks import LEAK_KINDS, Audit, AuditFinding, File, find_leaks
 from leafcurate.curation.merge import MergeOptions
 from leafcurate.curation.pool import Workers, choose_workers
@@ -31,7 +31,7 @@ def audit(
             files = [
                 File(i.file or "", i.part, origin) for origin in contents.origins if (i := images[origin.image]).in_use
             ]
-            stored = store.read(contents.revision) if html else contents
+            stored = store.read(contents.revision) if html and uncompared(contents) else contents
             find_matches(store, contents, pool, save_cache=False)
         else:
             stored, files = contents, [File(origin.path, origin.split, origin) for origin in contents.origins]

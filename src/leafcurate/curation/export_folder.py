@@ -13,6 +13,7 @@ from msgspec import Struct
 from leafcurate.converters.manifest import MANIFEST, UNFINISHED
 from leafcurate.converters.source import DATASET_MARKER
 from leafcurate.converters.text import read_json, write_json
+from leafcurate.curation.locks import take_lock
 from leafcurate.schemas.errors import FileError, blaming
 from leafcurate.schemas.records import SPLITS
 
@@ -61,11 +62,8 @@ def _clear_abandoned(out: Path, own: Path) -> None:
     """Each export holds the lock in its own hidden folder, so a free one is what a killed export left."""
     for other in out.glob(f"{_STAGING}*"):
         if other.name != own.name:
-            try:
-                with filelock.FileLock(other / _LOCK, timeout=0):
-                    pass
-            except filelock.Timeout as error:
-                raise FileError(out, "another export is writing here; try again when it ends") from error
+            with take_lock(other / _LOCK, 0, FileError(out, "another export is writing here; try again when it ends")):
+                pass
             shutil.rmtree(other, ignore_errors=True)
 
 

@@ -10,7 +10,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import filelock
 import msgspec
 from msgspec import Struct, field
 
@@ -18,6 +17,7 @@ from leafcurate.converters.images import StoredFile, wants_preview
 from leafcurate.converters.source import DATASET_MARKER
 from leafcurate.converters.text import read_json
 from leafcurate.curation.intake import preview_file
+from leafcurate.curation.locks import take_lock
 from leafcurate.schemas.errors import CurateError, FileError, blaming, was_cut_short
 from leafcurate.schemas.records import Finding, Image, Match, Origin, Review
 from leafcurate.schemas.settings import Settings
@@ -107,10 +107,9 @@ class Store:
         images, origins = {image.id: image for image in rows("images")}, []
         for origin in rows("origins"):  # most repeat their image's boxes, and sharing those saves a third of the memory
             image = images[origin.image]
-            origin.image, origin.objects = (
-                image.id,
-                image.objects if image.objects == origin.objects else origin.objects,
-            )
+            origin.image = image.id
+            if origin.objects == image.objects:
+                origin.objects = image.objects
             origins.append(origin)
         matches, findings, reviews = (list(rows(name)) for name in ("matches", "findings", "reviews"))
         return Contents(images, origins, matches, findings, reviews, head.settings, head.number)
@@ -136,7 +135,8 @@ class Store:
             self.head(or_unborn=create)
         elif self.root.is_file() or names - {_LOCK, _SCRATCH, ".DS_Store"}:
             raise FileError(self.root, "exists and is not a dataset: choose a new or empty folder")
-        with blaming(self.root), self._lock(wait):
+        busy = FileError(self.root, "another command is changing this dataset; try again when it ends")
+        with blaming(self.root), take_lock(self.root / _LOCK, wait, busy):  # filelock makes the folder
             new = not is_dataset(self.root)
             shutil.rmtree(self.scratch, ignore_errors=True)  # what a killed command left
             try:
@@ -150,13 +150,6 @@ class Store:
                 raise
             finally:
                 shutil.rmtree(self.scratch, ignore_errors=True)
-
-    def _lock(self, wait: float) -> Any:
-        self.root.mkdir(parents=True, exist_ok=True)
-        try:
-            return filelock.FileLock(self.root / _LOCK).acquire(wait)
-        except filelock.Timeout as error:
-            raise FileError(self.root, "another command is changing this dataset; try again when it ends") from error
 
     def _remove(self, *, keep_folder: bool) -> None:
         """The lock goes last, so that a waiting merge does not start among the remains."""

@@ -4,10 +4,10 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import filelock
 from msgspec import Struct
 
 from leafcurate.converters.text import read_json, write_json
+from leafcurate.curation.locks import take_lock
 from leafcurate.curation.store import Store
 from leafcurate.schemas.errors import FileError
 
@@ -30,11 +30,7 @@ class Desk:
         """Other commands may go on changing the dataset; only a second review is kept out."""
         self.store.head()
         self.folder.mkdir(exist_ok=True)
-        try:
-            lock = filelock.FileLock(self.folder / ".lock").acquire(0)
-        except filelock.Timeout as error:
-            raise FileError(self.store.root, "is open in another `curate review`") from error
-        with lock:
+        with take_lock(self.folder / ".lock", 0, FileError(self.store.root, "is open in another `curate review`")):
             yield
 
     def unfinished(self) -> Session | None:

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import filelock
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from leafcurate.converters.text import read_json, write_json
+from leafcurate.curation.locks import take_lock
 from leafcurate.curation.scratch import SCRATCH_PREFIX
 from leafcurate.curation.store import Store, is_dataset
 from leafcurate.curation.training_data import open_training_data
@@ -68,9 +68,10 @@ def train_once(
 ) -> _Metrics:
     work = run / UNFINISHED
     if (run / METRICS).is_file():
-        _check_same_options(run, read_json(run / METRICS, _Metrics).options, options)
+        finished = read_json(run / METRICS, _Metrics)
+        _check_same_options(run, finished.options, options)
         shutil.rmtree(work, ignore_errors=True)
-        return read_json(run / METRICS, _Metrics)
+        return finished
     with _claimed(run):
         if (work / JOB).is_file():
             job = read_json(work / JOB, Job)
@@ -91,10 +92,7 @@ def _claimed(run: Path) -> Iterator[None]:
     """Keep a second command out. A run that fails before it is planned leaves nothing."""
     work, existed = run / UNFINISHED, run.exists()
     work.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = filelock.FileLock(work / ".lock").acquire(0)
-    except filelock.Timeout as error:
-        raise FileError(run, "another command is training this run") from error
+    lock = take_lock(work / ".lock", 0, FileError(run, "another command is training this run"))
     try:
         with lock:
             yield
