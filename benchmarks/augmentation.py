@@ -20,11 +20,11 @@ import numpy as np
 from leafcurate import Dataset
 from leafcurate.augment.recipe import load_recipe, recipe_from_dict
 from leafcurate.augment.sample import Donors
-from leafcurate.converters.images import JPEG_QUALITY, encode_jpeg
-from leafcurate.curation.export_images import Decoded
-from leafcurate.curation.parts import Example, parts_of
-from leafcurate.curation.pool import WORKER_ENVIRONMENT
+from leafcurate.curation.examples.copies import Decoded
+from leafcurate.curation.examples.splits import Example, splits_of
 from leafcurate.curation.store import Store
+from leafcurate.files.images import JPEG_QUALITY, encode_jpeg
+from leafcurate.parallel.pool import WORKER_ENVIRONMENT
 
 WORKERS = 2
 ROUNDS = 3
@@ -103,7 +103,7 @@ def main() -> None:
         sources = {"plantdoc": inputs.CORPUS / "plantdoc", "12 MP": inputs.large(Path(folder, "large"), 20)}
         for name, source in sources.items():
             (dataset := Dataset(Path(folder, name))).merge(source)
-            examples = parts_of(store := Store(dataset.path), store.read(), None)["train"][:1000]
+            examples = splits_of(store := Store(dataset.path), store.read(), None)["train"][:1000]
             for chain, copies in (("tomato", 1), ("tomato", 2), ("mosaic", 1)):
                 for pool, work in contenders.values():
                     rate(pool, work, chain, copies, examples[: len(examples) // 5])  # imports are not timed

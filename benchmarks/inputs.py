@@ -16,9 +16,9 @@ from PIL import Image
 from planted import CHANGES
 
 from leafcurate import Dataset
-from leafcurate.curation.pool import map_shards
 from leafcurate.curation.store import Contents, Store
-from leafcurate.pipeline import drawing
+from leafcurate.parallel.pool import map_shards
+from leafcurate.pipeline.demo import drawing
 from leafcurate.schemas import records
 from leafcurate.schemas.settings import LabelRules, Settings
 

@@ -10,7 +10,7 @@ import inputs
 from timing import curate, lend_ultralytics_a_font, peer, print_row, scratch_folder, seconds
 
 from leafcurate import Dataset, compress, evaluate, monitor, predict, train
-from leafcurate.pipeline.orchard import write_orchard
+from leafcurate.pipeline.demo.orchard import write_orchard
 
 SIDE = 256
 

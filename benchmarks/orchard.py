@@ -12,12 +12,12 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from leafcurate import Dataset, evaluate, train
-from leafcurate.curation.training_data import open_scoring_data
+from leafcurate.curation.examples.training_data import open_scoring_data
 from leafcurate.detectors.config import ModelConfig
 from leafcurate.detectors.inference.detections import detect
 from leafcurate.detectors.inference.networks import load_network
 from leafcurate.detectors.monitoring.progression import Array, likelihoods, read_prior, sighting, step
-from leafcurate.pipeline.orchard import DAYS_APART, READINGS, states_on, write_orchard
+from leafcurate.pipeline.demo.orchard import DAYS_APART, READINGS, states_on, write_orchard
 
 DISEASE = "apricot/brown_rot"
 SEASON = 120
@@ -41,7 +41,7 @@ def filter_against_single_photos(run: Path, dataset: Dataset) -> ModelConfig:
     network, series = load_network(run), defaultdict(list)
     config, rates = network.config, np.array(network.config.progressions[DISEASE])
     with open_scoring_data(dataset.path, None) as data:
-        photos = sorted(data.parts["test"], key=lambda example: data.contexts[example.id].captured)
+        photos = sorted(data.splits["test"], key=lambda example: data.contexts[example.id].captured)
         for photo, found in zip(photos, detect(network, photos), strict=True):
             seen = found.confident(config.confidence).to_objects(config)
             series[data.contexts[photo.id].plant].append((sighting(photo.objects, DISEASE), sighting(seen, DISEASE)))

@@ -15,8 +15,8 @@ from playwright.sync_api import Page, sync_playwright
 from timing import CURATE
 
 from leafcurate import Dataset
-from leafcurate.curation.review.suspects import rank_boxes
 from leafcurate.curation.store import Store
+from leafcurate.reviewing.suspects import rank_boxes
 
 
 def seconds_to_screen(page: Page, dataset: Dataset) -> float:

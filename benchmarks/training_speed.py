@@ -13,7 +13,7 @@ import inputs
 from timing import curate, lend_ultralytics_a_font, peer
 
 from leafcurate import Dataset
-from leafcurate.curation.training_data import open_training_data
+from leafcurate.curation.examples.training_data import open_training_data
 from leafcurate.detectors.compression.onnx_export import export_onnx
 from leafcurate.detectors.config import ModelConfig
 from leafcurate.detectors.evaluation.comparison import latency
@@ -58,7 +58,7 @@ def latencies(dataset: Dataset, scratch: Path) -> None:
         for networks, side in product(runtimes, (SIDE, 640)):
             for network in networks:
                 network.config.imgsz = side
-            ms = [latency(network, data.parts["val"][0]) for network in networks]
+            ms = [latency(network, data.splits["val"][0]) for network in networks]
             print(
                 f"{networks[0].runtime}, {side} px:",
                 *(f"{n} {t:.0f} ms ({t / ms[0]:.2f}x)" for n, t in zip(MODELS, ms, strict=True)),

@@ -13,7 +13,7 @@ os.environ["LEAFCURATE_YOLO_WEIGHTS"] = Path(CACHE.name, "no-weights").as_uri()
 
 import leafcurate.detectors  # noqa: E402, F401  (keeps Ultralytics offline in tests that import it themselves)
 from leafcurate import Dataset  # noqa: E402
-from leafcurate.pipeline.synthetic import write_sources  # noqa: E402
+from leafcurate.pipeline.demo.synthetic import write_sources  # noqa: E402
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

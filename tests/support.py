@@ -14,7 +14,7 @@ import pytest
 from PIL import Image
 
 from leafcurate import Dataset
-from leafcurate.pipeline.drawing import BROWN_PATCHES, draw_scene
+from leafcurate.pipeline.demo.drawing import BROWN_PATCHES, draw_scene
 
 BLIGHT = "tomato/late_blight"
 BOX = (10.0, 20.0, 50.0, 60.0)

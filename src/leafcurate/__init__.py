@@ -5,12 +5,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from leafcurate.curation.audit import audit
-    from leafcurate.curation.dataset import Dataset
+    from leafcurate.dataset import Dataset, audit
     from leafcurate.detectors.api import compress, evaluate, load_detector, monitor, predict, train
-    from leafcurate.pipeline.demo import demo
-    from leafcurate.pipeline.review import review
+    from leafcurate.pipeline.demo.command import demo
     from leafcurate.pipeline.run import run_pipeline
+    from leafcurate.reviewing.command import review
     from leafcurate.schemas.errors import CurateError
     from leafcurate.schemas.summary import Summary
 
@@ -33,16 +32,16 @@ __all__ = [
 # Loaded on first use, so that `curate --help` and the workers import only what they need.
 _MODULE_OF = {
     "CurateError": "schemas.errors",
-    "Dataset": "curation.dataset",
+    "Dataset": "dataset",
     "Summary": "schemas.summary",
-    "audit": "curation.audit",
+    "audit": "dataset",
     "compress": "detectors.api",
-    "demo": "pipeline.demo",
+    "demo": "pipeline.demo.command",
     "evaluate": "detectors.api",
     "load_detector": "detectors.api",
     "monitor": "detectors.api",
     "predict": "detectors.api",
-    "review": "pipeline.review",
+    "review": "reviewing.command",
     "run_pipeline": "pipeline.run",
     "train": "detectors.api",
 }

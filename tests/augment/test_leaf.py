@@ -1,8 +1,8 @@
 import numpy as np
 
 from leafcurate.augment.leaf import SURE, find_leaf
-from leafcurate.converters.images import Photo
-from leafcurate.pipeline.drawing import BROWN_PATCHES, HEALTHY, draw_scene
+from leafcurate.files.images import Photo
+from leafcurate.pipeline.demo.drawing import BROWN_PATCHES, HEALTHY, draw_scene
 from leafcurate.schemas.boxes import iou, scaled
 
 

@@ -12,8 +12,8 @@ from leafcurate import CurateError
 from leafcurate.augment.mixing import CutMix, Mosaic
 from leafcurate.augment.recipe import BUILT_IN, STEPS, Recipe, load_recipe, recipe_from_dict
 from leafcurate.augment.sample import Donors, mask_of
-from leafcurate.converters.images import resize, shrunk
-from leafcurate.pipeline.drawing import HEALTHY, draw_scene
+from leafcurate.files.images import resize, shrunk
+from leafcurate.pipeline.demo.drawing import HEALTHY, draw_scene
 from leafcurate.schemas.records import STAGES, Object
 
 CHANNELS = ["x/red", "x/green", "x/blue"]

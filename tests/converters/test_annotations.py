@@ -28,7 +28,7 @@ from support import (
 )
 
 from leafcurate import Dataset
-from leafcurate.converters.text import decode
+from leafcurate.files.text import decode
 
 NAMES = {"data.yaml": f"names: ['{BLIGHT}', tomato/healthy]"}
 CSV = "filename,width,height,class,xmin,ymin,xmax,ymax\na.jpg,100,80,{},10,20,50,60\n"

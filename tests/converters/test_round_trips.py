@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from support import jpeg, labelme, merged, shape
 
 from leafcurate import Dataset
-from leafcurate.curation.export import WRITABLE
+from leafcurate.curation.export.command import WRITABLE
 
 LABELS = ["tomato/early_blight", "tomato/late_blight", "apricot/scab", "unknown/odd_one", "杏/穿孔"]
 

@@ -1,7 +1,7 @@
 import pytest
 
 from leafcurate import Dataset, train
-from leafcurate.pipeline.orchard import READINGS, write_orchard
+from leafcurate.pipeline.demo.orchard import READINGS, write_orchard
 
 
 @pytest.fixture(scope="session")

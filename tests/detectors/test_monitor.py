@@ -9,7 +9,7 @@ from support import write
 
 from leafcurate import CurateError, monitor
 from leafcurate.detectors.monitoring.progression import BUILT_IN, most_probable_rates, read_prior, step
-from leafcurate.pipeline.orchard import RATES, READINGS, states_on
+from leafcurate.pipeline.demo.orchard import RATES, READINGS, states_on
 
 CHANCES = np.full((4, 4), 0.1) + 0.6 * np.eye(4)
 

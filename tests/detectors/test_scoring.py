@@ -5,7 +5,7 @@ from pycocotools.cocoeval import COCOeval
 
 from leafcurate.converters import coco
 from leafcurate.converters.entries import Exported
-from leafcurate.curation.parts import Context, Example
+from leafcurate.curation.examples.splits import Context, Example
 from leafcurate.detectors.config import ModelConfig
 from leafcurate.detectors.evaluation.figures import measure, resampled
 from leafcurate.detectors.evaluation.scoring import coco_results, match

@@ -7,7 +7,7 @@ from ultralytics.utils.ops import xywh2xyxy
 
 from leafcurate import CurateError, evaluate, load_detector, train
 from leafcurate.augment.recipe import load_recipe
-from leafcurate.curation.training_data import open_training_data
+from leafcurate.curation.examples.training_data import open_training_data
 from leafcurate.detectors.config import ModelConfig
 from leafcurate.detectors.evaluation.scoring import match
 from leafcurate.detectors.inference.detections import Outputs, decode
@@ -66,7 +66,7 @@ def data(tmp_path, leaves):
 
 
 def test_each_epoch_draws_the_recipe_afresh(data):
-    recipe, examples = load_recipe("tomato"), data.parts["train"][:4]
+    recipe, examples = load_recipe("tomato"), data.splits["train"][:4]
     images = Examples(examples, ModelConfig(model="", classes=data.classes, imgsz=64), recipe)
     draws, epochs = Draws(examples, recipe, originals=True, seed=0), []
     for draws.epoch in (0, 1):
@@ -75,7 +75,7 @@ def test_each_epoch_draws_the_recipe_afresh(data):
 
 
 def test_the_training_targets_played_back_as_detections_score_one(data):
-    examples, config = data.parts["val"], ModelConfig(model="", classes=data.classes, imgsz=320)
+    examples, config = data.splits["val"], ModelConfig(model="", classes=data.classes, imgsz=320)
     found = []
     for index, example in enumerate(examples):
         batch = collate([Examples(examples, config)[index, 0, 0]])

@@ -9,7 +9,7 @@ from leafcurate.augment.mixing import Placement, covering
 from leafcurate.augment.paste import Paste
 from leafcurate.augment.sample import Donors, Labelled, Rng, Sample
 from leafcurate.augment.step import Side, Step, best_draw
-from leafcurate.converters.images import resize, shrunk
+from leafcurate.files.images import resize, shrunk
 from leafcurate.schemas.boxes import around
 
 _FEATHER = 2.5  # enough to hide the rim of the old background

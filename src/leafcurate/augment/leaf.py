@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from leafcurate.converters.images import Pixels
+from leafcurate.files.images import Pixels
 from leafcurate.schemas.boxes import area
 from leafcurate.schemas.records import Box, Stage
 

@@ -7,7 +7,7 @@ import cv2
 from leafcurate.augment.layout import Layout
 from leafcurate.augment.sample import Donors, Rng, Sample, Size, writable
 from leafcurate.augment.step import Count, Side, Step, best_draw
-from leafcurate.converters.images import Pixels
+from leafcurate.files.images import Pixels
 
 Rectangle = tuple[int, int, int, int]
 

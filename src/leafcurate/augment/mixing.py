@@ -9,7 +9,7 @@ from leafcurate.augment.layout import Layout
 from leafcurate.augment.masking import Rectangle, random_rectangle
 from leafcurate.augment.sample import Donors, Labelled, Rng, Sample, Size, scaling, writable
 from leafcurate.augment.step import Side, Step, best_draw
-from leafcurate.converters.images import Pixels, resize
+from leafcurate.files.images import Pixels, resize
 
 _SHARP_ENOUGH = 0.75  # a donor decoded this much smaller than its place is enlarged, not decoded at twice the size
 

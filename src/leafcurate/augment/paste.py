@@ -8,7 +8,7 @@ import numpy as np
 
 from leafcurate.augment.layout import Array, Layout
 from leafcurate.augment.sample import Size, mask_of, scaling, warp
-from leafcurate.converters.images import Pixels
+from leafcurate.files.images import Pixels
 
 
 class Paste(NamedTuple):

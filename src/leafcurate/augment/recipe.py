@@ -11,8 +11,8 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
+from leafcurate.augment.albumentations_step import Borrowed, borrow
 from leafcurate.augment.balancing import balanced_copies
-from leafcurate.augment.borrowed import Borrowed, borrow
 from leafcurate.augment.compositing import LabToField
 from leafcurate.augment.geometry import Flip, Rotate, Zoom
 from leafcurate.augment.masking import Cutout, RandomMask
@@ -21,7 +21,7 @@ from leafcurate.augment.replication import Replicate
 from leafcurate.augment.sample import Donors, Labelled, Rng, Sample
 from leafcurate.augment.step import Step
 from leafcurate.augment.tone import Brightness, GaussianNoise, Greyscale, SaltAndPepper, SensorNoise
-from leafcurate.converters.text import read_yaml
+from leafcurate.files.text import read_yaml
 from leafcurate.schemas.errors import FileError
 
 STEPS: dict[str, type[Step]] = {

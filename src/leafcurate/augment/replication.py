@@ -10,7 +10,7 @@ from leafcurate.augment.layout import Layout
 from leafcurate.augment.paste import Paste
 from leafcurate.augment.sample import Donors, Rng, Sample
 from leafcurate.augment.step import Count, Scale, Step
-from leafcurate.converters.images import Pixels
+from leafcurate.files.images import Pixels
 
 _PLACES_TRIED = 64
 _FEATHER = 0.08  # of the copy's shorter side

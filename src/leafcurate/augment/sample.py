@@ -11,7 +11,7 @@ import numpy as np
 import shapely
 
 from leafcurate.augment.layout import Array, Layout
-from leafcurate.converters.images import Pixels, shrunk
+from leafcurate.files.images import Pixels, shrunk
 from leafcurate.schemas.records import Object
 
 Rng = np.random.Generator

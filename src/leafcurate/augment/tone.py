@@ -11,7 +11,7 @@ from msgspec import Meta
 from leafcurate.augment.layout import Array
 from leafcurate.augment.sample import Donors, Rng, Sample, Size, writable
 from leafcurate.augment.step import Scale, Share, Step
-from leafcurate.converters.images import Pixels
+from leafcurate.files.images import Pixels
 
 Sigma = Annotated[float, Meta(ge=0, le=100)]
 _BANK_SIZE = 1 << 21

@@ -13,7 +13,7 @@ from leafcurate.cli.options import Ray, Workers
 from leafcurate.cli.printing import plain, print_json_lines
 
 if TYPE_CHECKING:
-    from leafcurate.curation.leaks import Audit
+    from leafcurate.curation.audit.leaks import Audit
 
 _EXAMPLES = 3
 

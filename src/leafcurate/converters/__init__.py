@@ -1,1 +1,1 @@
-"""Annotation formats, one module each, and the one image reader."""
+"""Annotation formats, one module each, listed in formats.py."""

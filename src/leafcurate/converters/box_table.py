@@ -3,8 +3,8 @@
 from leafcurate.converters.entries import Entry, Shape, declared_size, stage_among
 from leafcurate.converters.pairing import ImageFinder
 from leafcurate.converters.source import Source, split_named, stem_of
-from leafcurate.converters.tables import TABLE_SUFFIXES, Table, read_table
-from leafcurate.converters.text import number
+from leafcurate.files.tables import TABLE_SUFFIXES, Table, read_table
+from leafcurate.files.text import number
 from leafcurate.schemas.errors import FileError
 from leafcurate.schemas.taxonomy import squash
 

@@ -13,11 +13,11 @@ from pycocotools import mask as coco_mask
 
 from leafcurate.converters.documents import json_documents
 from leafcurate.converters.entries import Entry, Exported, Shape, declared_size, stage_among
-from leafcurate.converters.images import MAX_PIXELS
 from leafcurate.converters.masks import rings_of
 from leafcurate.converters.pairing import ImageFinder
 from leafcurate.converters.source import Source, split_named, stem_of
-from leafcurate.converters.text import number, write_json
+from leafcurate.files.images import MAX_PIXELS
+from leafcurate.files.text import number, write_json
 from leafcurate.schemas import boxes
 from leafcurate.schemas.records import SPLITS, Box
 

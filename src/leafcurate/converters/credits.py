@@ -7,7 +7,7 @@ from contextlib import suppress
 from leafcurate.converters.entries import Entry
 from leafcurate.converters.manifest import manifests_in
 from leafcurate.converters.source import Source
-from leafcurate.converters.text import read_text
+from leafcurate.files.text import read_text
 from leafcurate.schemas.errors import FileError
 from leafcurate.schemas.settings import Credit
 

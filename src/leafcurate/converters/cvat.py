@@ -8,11 +8,11 @@ import numpy as np
 
 from leafcurate.converters.documents import xml_documents
 from leafcurate.converters.entries import Entry, Shape, declared_size, stage_among
-from leafcurate.converters.images import MAX_PIXELS
 from leafcurate.converters.masks import rings_of
 from leafcurate.converters.pairing import ImageFinder
 from leafcurate.converters.source import Source, split_named
-from leafcurate.converters.text import number
+from leafcurate.files.images import MAX_PIXELS
+from leafcurate.files.text import number
 from leafcurate.schemas import boxes
 
 LOOKS_FOR = "CVAT XML"

@@ -5,7 +5,7 @@ from typing import TypeVar
 from xml.etree.ElementTree import Element
 
 from leafcurate.converters.source import Source
-from leafcurate.converters.text import parse_json, parse_xml, read_text
+from leafcurate.files.text import parse_json, parse_xml, read_text
 from leafcurate.schemas.errors import FileError
 
 T = TypeVar("T")

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from leafcurate.converters.text import number
+from leafcurate.files.text import number
 from leafcurate.schemas.records import Box, GroupKey, Object, Place, Reading, Split, Stage
 from leafcurate.schemas.stages import stage_in_prose, stage_named
 

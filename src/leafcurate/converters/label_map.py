@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from leafcurate.converters.tables import TABLE_SUFFIXES, read_table
-from leafcurate.converters.text import read_yaml
+from leafcurate.files.tables import TABLE_SUFFIXES, read_table
+from leafcurate.files.text import read_yaml
 from leafcurate.schemas.errors import FileError
 from leafcurate.schemas.taxonomy import squash
 

@@ -10,11 +10,11 @@ from msgspec import Struct
 
 from leafcurate.converters.documents import json_documents
 from leafcurate.converters.entries import Entry, Exported, Shape, declared_size, stage_among
-from leafcurate.converters.images import Photo
 from leafcurate.converters.masks import rings_of
 from leafcurate.converters.pairing import ImageFinder
 from leafcurate.converters.source import Source
-from leafcurate.converters.text import number, read_json, write_json
+from leafcurate.files.images import Photo
+from leafcurate.files.text import number, read_json, write_json
 from leafcurate.schemas import boxes
 from leafcurate.schemas.errors import FileError
 from leafcurate.schemas.records import STAGES, Object

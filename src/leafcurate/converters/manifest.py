@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from leafcurate.converters.entries import Entry, Exported
 from leafcurate.converters.source import Source
-from leafcurate.converters.text import read_json
+from leafcurate.files.text import read_json
 from leafcurate.schemas.errors import FileError
 from leafcurate.schemas.settings import Credit
 

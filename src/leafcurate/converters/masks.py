@@ -2,7 +2,7 @@
 
 import cv2
 
-from leafcurate.converters.images import Pixels
+from leafcurate.files.images import Pixels
 from leafcurate.schemas.records import Box
 
 

@@ -6,7 +6,7 @@ import re
 from leafcurate.converters import class_folders
 from leafcurate.converters.entries import Entry
 from leafcurate.converters.source import Source, folders_of, stem_of
-from leafcurate.converters.text import read_json
+from leafcurate.files.text import read_json
 from leafcurate.schemas.errors import FileError
 from leafcurate.schemas.records import GroupKey
 

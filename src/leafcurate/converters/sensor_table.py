@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from leafcurate.converters.tables import read_table
+from leafcurate.files.tables import read_table
 from leafcurate.schemas.errors import FileError
 from leafcurate.schemas.records import GroupKey, Reading
 from leafcurate.schemas.taxonomy import snake, squash

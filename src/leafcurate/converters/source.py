@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from leafcurate.converters.archives import ARCHIVE_SUFFIX, unpack
+from leafcurate.files.archives import ARCHIVE_SUFFIX, unpack
 from leafcurate.schemas.errors import FileError
 from leafcurate.schemas.records import Finding, Split
 

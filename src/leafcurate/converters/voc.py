@@ -8,7 +8,7 @@ from leafcurate.converters.documents import xml_documents
 from leafcurate.converters.entries import Entry, Exported, Shape, declared_size, stage_among
 from leafcurate.converters.pairing import ImageFinder
 from leafcurate.converters.source import Source, folders_of, split_named, stem_of
-from leafcurate.converters.text import number, read_text
+from leafcurate.files.text import number, read_text
 from leafcurate.schemas.records import SPLITS, Split
 
 LOOKS_FOR = "VOC XML"

@@ -12,8 +12,8 @@ from msgspec import Struct
 from leafcurate.converters.entries import Entry, Exported
 from leafcurate.converters.pairing import ImageFinder
 from leafcurate.converters.source import Source, folders_of, split_of, stem_of
-from leafcurate.converters.text import read_text, read_yaml
 from leafcurate.converters.yolo_rows import may_be_boxes_run_together, parse_row, split_fields
+from leafcurate.files.text import read_text, read_yaml
 from leafcurate.schemas import boxes
 from leafcurate.schemas.errors import FileError
 from leafcurate.schemas.records import SPLITS, Object, Split

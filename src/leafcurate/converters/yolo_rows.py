@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 
 from leafcurate.converters.entries import Shape
-from leafcurate.converters.text import numbers
+from leafcurate.files.text import numbers
 from leafcurate.schemas import boxes
 
 _DECIMAL_COMMA_ROW = re.compile(r"\d+([\s;]+-?\d+(,\d+)?){4,}")

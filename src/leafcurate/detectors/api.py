@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from leafcurate.curation.dataset import AnyPath, Dataset
 from leafcurate.detectors import require_training
 from leafcurate.detectors.config import TrainOptions, check_confidence
 from leafcurate.detectors.inference.networks import load_network
 from leafcurate.schemas.errors import UsageError, require_extra
-from leafcurate.schemas.folders import new_folder
+from leafcurate.schemas.folders import AnyPath, new_folder
 from leafcurate.schemas.summary import Summary
 
 if TYPE_CHECKING:
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def train(
-    data: Dataset | AnyPath,
+    data: AnyPath,
     model: str,
     out: AnyPath,
     *,
@@ -43,7 +42,7 @@ def train(
         pretrained=pretrained, augment=augment, switches=dict(switches or {}), preset=preset, backbone=backbone,
         resume=resume,
     )  # fmt: skip
-    return train_with(_path_of(data), Path(out), options)
+    return train_with(Path(data), Path(out), options)
 
 
 def load_detector(run: AnyPath) -> "Detector":
@@ -56,7 +55,7 @@ def load_detector(run: AnyPath) -> "Detector":
 
 def evaluate(
     *models: AnyPath,
-    data: Dataset | AnyPath | None = None,
+    data: AnyPath | None = None,
     part: str | None = None,
     confidence: float | None = None,
     sensors: bool = True,
@@ -68,7 +67,7 @@ def evaluate(
     paths = list(map(Path, models))
     check_confidence(confidence)
     usual = paths[0] / "eval" if len(paths) == 1 and paths[0].is_dir() else Path("comparison")
-    return evaluate_into(new_folder(out, usual), paths, _path_of(data) if data else None, part, confidence, sensors)
+    return evaluate_into(new_folder(out, usual), paths, Path(data) if data else None, part, confidence, sensors)
 
 
 def predict(
@@ -94,7 +93,7 @@ def predict(
 
 def monitor(
     model: AnyPath,
-    data: Dataset | AnyPath,
+    data: AnyPath,
     *,
     sensors: AnyPath | None = None,
     progression: AnyPath | None = None,
@@ -106,14 +105,14 @@ def monitor(
     require_extra("onnx", "matplotlib")
     folder, tables = new_folder(out, Path("monitor")), [Path(sensors)] if sensors else []
     return monitor_into(
-        folder, load_network(Path(model)), _path_of(data), tables, Path(progression) if progression else None
+        folder, load_network(Path(model)), Path(data), tables, Path(progression) if progression else None
     )
 
 
 def compress(
     run: AnyPath,
     *,
-    data: Dataset | AnyPath | None = None,
+    data: AnyPath | None = None,
     out: AnyPath | None = None,
     epochs: int | None = None,
     minutes: float | None = None,
@@ -128,11 +127,7 @@ def compress(
     from leafcurate.detectors.compression import compress as compression
 
     options = compression.CompressOptions(
-        data=_path_of(data) if data else None, out=Path(out) if out else None, epochs=epochs, minutes=minutes,
+        data=Path(data) if data else None, out=Path(out) if out else None, epochs=epochs, minutes=minutes,
         prune=prune, train=train, alone=alone, pretrained=pretrained, device=device, resume=resume,
     )  # fmt: skip
     return compression.compress(Path(run), options)
-
-
-def _path_of(data: Dataset | AnyPath) -> Path:
-    return data.path if isinstance(data, Dataset) else Path(data)

@@ -11,10 +11,10 @@ import numpy as np
 import timm
 import torch
 
-from leafcurate.converters.images import Pixels, StoredFile, resize
-from leafcurate.curation.array_cache import Batches, Records, cached
 from leafcurate.curation.store import Store
+from leafcurate.curation.store.array_cache import Batches, Records, cached
 from leafcurate.detectors.hardware import choose_device, reduced_precision
+from leafcurate.files.images import Pixels, StoredFile, resize
 from leafcurate.schemas import boxes
 from leafcurate.schemas.errors import CurateError
 from leafcurate.schemas.records import Box, Image

@@ -11,9 +11,9 @@ import numpy as np
 from matplotlib import dates
 from matplotlib.figure import Figure
 
-from leafcurate.curation.pages import data_address
 from leafcurate.detectors.evaluation.scoring import RECALLS, Array, Matches
 from leafcurate.detectors.states import STATES
+from leafcurate.reporting.pages import data_address
 
 # A dollar sign in a name starts no formula, and an SVG keeps its names as text.
 _styled = matplotlib.rc_context(

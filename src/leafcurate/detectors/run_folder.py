@@ -7,16 +7,17 @@ from safetensors.torch import load_file
 from safetensors.torch import save as serialise
 from torch import Tensor, nn
 
-from leafcurate.converters.text import read_json, write_json, write_whole
 from leafcurate.detectors.config import ModelConfig
 from leafcurate.detectors.models.base import Detector
 from leafcurate.detectors.models.build import build
 from leafcurate.detectors.run_record import CONFIG, WEIGHTS
+from leafcurate.files.atomic import write_atomically
+from leafcurate.files.text import read_json, write_json
 from leafcurate.schemas.errors import FileError
 
 
 def write_tensors(path: Path, tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> None:
-    write_whole(path, serialise({name: value.cpu().contiguous() for name, value in tensors.items()}, metadata))
+    write_atomically(path, serialise({name: value.cpu().contiguous() for name, value in tensors.items()}, metadata))
 
 
 def write_weights(model: Detector, path: Path) -> None:

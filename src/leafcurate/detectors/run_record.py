@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from leafcurate.converters.text import read_json
+from leafcurate.files.text import read_json
 from leafcurate.schemas.errors import FileError
 
 WEIGHTS = "best.safetensors"

@@ -10,13 +10,14 @@ from msgspec.structs import asdict, replace
 
 from leafcurate.augment.recipe import BUILT_IN, load_recipe
 from leafcurate.converters.source import check_sources_exist
-from leafcurate.converters.text import read_yaml
-from leafcurate.curation.augment import NO_RECIPE
-from leafcurate.curation.dataset import AnyPath, Dataset
-from leafcurate.curation.export import check_format
+from leafcurate.curation.examples.augment import NO_RECIPE
+from leafcurate.curation.export.command import check_format
+from leafcurate.dataset import Dataset
 from leafcurate.detectors.config import ALL_FOLDS, TrainOptions
 from leafcurate.detectors.training.runs import check_run, train_with
+from leafcurate.files.text import read_yaml
 from leafcurate.schemas.errors import CurateError, FileError, UsageError
+from leafcurate.schemas.folders import AnyPath
 from leafcurate.schemas.settings import split_plan
 from leafcurate.schemas.summary import Summary
 

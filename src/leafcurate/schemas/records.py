@@ -6,7 +6,8 @@ from msgspec import Struct
 
 Stage = Literal["early", "middle", "late"]
 Split = Literal["train", "val", "test"]
-Provenance = Literal["source", "auto", "review"]
+Provenance = Literal["source", "auto", "model", "review"]
+Setting = Literal["lab", "field"]  # `lab` is one leaf on a plain ground
 Status = Literal["kept", "duplicate", "excluded", "unreadable"]
 # `incomplete` lost a box to a fault; `conflict` has copies that disagree on the class.
 Annotation = Literal["boxed", "empty", "unlabelled", "incomplete", "conflict"]
@@ -67,6 +68,8 @@ class Origin(Struct, kw_only=True, gc=False):
     annotation: Annotation = "unlabelled"
     objects: list[Object] = []
     image_label: str | None = None
+    setting: Setting | None = None  # as measured at its merge, or as the user stated
+    merged_at: int = 0  # higher for the origin whose annotations were merged later
     keys: list[GroupKey] = []
     series: str | None = None
     shot: float | None = None
@@ -95,6 +98,7 @@ class Image(Struct, kw_only=True, gc=False):
     height: int | None = None
     plain: bool = False  # every trainer reads the file as it is
     captured: str | None = None  # ISO 8601, by the camera's clock
+    setting: Setting = "field"
     status: Status = "kept"
     reason: str | None = None
     duplicate_of: str | None = None
@@ -128,7 +132,8 @@ class Image(Struct, kw_only=True, gc=False):
         return self.status == "kept" and not self.fully_labelled
 
     @property
-    def part(self) -> str | None:
+    def split_name(self) -> str | None:
+        """Its split, or the fold in which it is tested."""
         return self.split or (f"fold {self.fold}" if self.fold else None)
 
     @property
@@ -137,14 +142,19 @@ class Image(Struct, kw_only=True, gc=False):
 
 
 class Match(Struct, gc=False):
-    """Two images whose aligned pixels agree: copies of one photo, or two shots of one subject."""
+    """Two images whose aligned pixels agree.
+
+    `copy`: one shows all that the other does, with the same pixels. `subject`: they show one subject, but may be two
+    exposures. `tile`: the first is one tile of the second, which is a mosaic.
+    """
 
     first: str
     second: str
-    kind: Literal["copy", "subject"]
+    kind: Literal["copy", "subject", "tile"]
     score: float
-    fuller: int  # 1 if the first shows more of the photo (uncropped, unmasked), -1 if the second does
+    wider_view: int  # 1 if the first shows more of the photo (uncropped, unmasked), -1 if the second does
     transform: list[float]  # 2×3, by rows: the first image's unit square to the second's
+    compared_side: int = 0  # the long side at which a copy's pixels were compared; 0 if only as thumbnails
 
 
 class Review(Struct, gc=False):

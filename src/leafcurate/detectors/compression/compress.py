@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from leafcurate.converters.text import read_json, write_json
-from leafcurate.curation.training_data import open_training_data
+from leafcurate.curation.examples.training_data import open_training_data
 from leafcurate.detectors import require_training
 from leafcurate.detectors.config import BACKBONE, INHERITED, ModelConfig, TrainOptions
 from leafcurate.detectors.evaluation.comparison import evaluate_into
 from leafcurate.detectors.run_record import CONFIG, METRICS, SEEN, check_is_model, data_of, is_onnx, seen_by
 from leafcurate.detectors.training.job import Lesson, Start
 from leafcurate.detectors.training.runs import train_once
+from leafcurate.files.text import read_json, write_json
 from leafcurate.schemas.errors import FileError, UsageError, require_extra
 from leafcurate.schemas.folders import check_is_free
 from leafcurate.schemas.summary import Summary
@@ -62,7 +62,7 @@ def compress(run: Path, options: CompressOptions) -> Summary:
     if not (options.resume and (out / SEEN).is_file()):
         check_is_free(out, "add --resume to go on with it, or " if (out / SEEN).is_file() else "")
     with open_training_data(data, seen.fold, None, seen.revision) as opened:
-        strangers = seen.train and {example.id for example in opened.parts["train"]} - set(seen.train)
+        strangers = seen.train and {example.id for example in opened.splits["train"]} - set(seen.train)
         if strangers or opened.classes != config.classes:
             raise FileError(data, f"is not the data that {run} was trained on: its classes or parts differ")
         out.mkdir(parents=True, exist_ok=True)
@@ -76,7 +76,7 @@ def compress(run: Path, options: CompressOptions) -> Summary:
             export_onnx(run_folder.load(folder), file)
         smallest = "student" if options.train else "teacher"
         files.append(out / f"{smallest}-int8.onnx")
-        quantise(out / f"{smallest}.onnx", files[-1], opened.parts["train"])
+        quantise(out / f"{smallest}.onnx", files[-1], opened.splits["train"])
     shutil.rmtree(out / "eval", ignore_errors=True)
     evaluated = evaluate_into(out / "eval", files, data)
     columns = ("M params", "MB", "ms", "mAP50", "mAP50-95", "accuracy", "mAP50 gain")

@@ -14,12 +14,12 @@ import onnx
 import torch
 from onnxruntime import quantization
 
-from leafcurate.converters.text import write_whole
-from leafcurate.curation.parts import Example
+from leafcurate.curation.examples.splits import Example
 from leafcurate.detectors.inference.detections import Floats, Outputs, batch_of
 from leafcurate.detectors.inference.onnx_network import OnnxNetwork, feeds
 from leafcurate.detectors.inference.torch_network import Deployed
 from leafcurate.detectors.models.base import Detector
+from leafcurate.files.atomic import write_atomically
 
 _OPSET = 18
 _BINS = 16
@@ -53,7 +53,7 @@ def export_onnx(detector: Detector, file: Path) -> None:
         model = onnx.load(f"{folder}/model.onnx")
     parameters = sum(parameter.numel() for parameter in detector.parameters())
     onnx.helper.set_model_props(model, {"config": msgspec.json.encode(config).decode(), "parameters": str(parameters)})
-    write_whole(file, model.SerializeToString())
+    write_atomically(file, model.SerializeToString())
 
 
 class _Calibration(quantization.CalibrationDataReader):

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
-from leafcurate.curation.groups import Components
+from leafcurate.curation.resolve.groups import Components
 from leafcurate.detectors.models.backbone import Backbone
 from leafcurate.detectors.models.base import Detector
 from leafcurate.detectors.run_folder import narrow

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from leafcurate.curation.parts import Example
-from leafcurate.curation.training_data import TrainingData, open_scoring_data
+from leafcurate.curation.examples.splits import Example
+from leafcurate.curation.examples.training_data import TrainingData, open_scoring_data
 from leafcurate.detectors.config import ModelConfig
 from leafcurate.detectors.evaluation import report
 from leafcurate.detectors.evaluation.figures import measure
@@ -83,14 +83,16 @@ def _held_out(
     data: Path, opened: TrainingData, asked: str | None, seen: list[Seen], notes: list[str]
 ) -> tuple[Split, list[Example]]:
     """The part, less whatever shares a group with a photo that trained a model, or that chose its weights."""
-    has_test = any(example.objects for example in opened.parts["test"])
+    has_test = any(example.objects for example in opened.splits["test"])
     part: Split = "val" if asked == "val" or (asked is None and not has_test) else "test"
     chose = {image_id for own in seen for image_id in own.val}
     known = {image_id for own in seen for image_id in own.train} | (chose if part == "test" else set())
     groups = {context.group for context in opened.contexts.values() if not known.isdisjoint(context.ids)}
-    offered = opened.parts[part]
+    offered = opened.splits[part]
     if part == "val" and not offered:  # data with no split of its own
-        offered = [example for example in opened.parts["test"] if not chose.isdisjoint(opened.contexts[example.id].ids)]
+        offered = [
+            example for example in opened.splits["test"] if not chose.isdisjoint(opened.contexts[example.id].ids)
+        ]
     examples = [example for example in offered if opened.contexts[example.id].group not in groups]
     if not any(example.objects for example in examples):
         cause = (

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pycocotools import mask
 
-from leafcurate.curation.parts import Example
+from leafcurate.curation.examples.splits import Example
 from leafcurate.detectors.inference.detections import Detections
 from leafcurate.schemas.records import STAGES
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from leafcurate.curation.parts import Context, Example
+from leafcurate.curation.examples.splits import Context, Example
 from leafcurate.detectors.config import ModelConfig
 from leafcurate.detectors.evaluation.confusion import (
     balanced_accuracy,

@@ -8,10 +8,10 @@ from msgspec import Struct
 
 from leafcurate.converters.manifest import MANIFEST, Manifest
 from leafcurate.converters.source import stem_of
-from leafcurate.converters.text import read_json
-from leafcurate.curation.parts import Context, Example
-from leafcurate.curation.scratch import source_folder
+from leafcurate.curation.examples.splits import Context, Example
+from leafcurate.curation.opening import source_folder
 from leafcurate.detectors.inference.detections import Detections
+from leafcurate.files.text import read_json
 from leafcurate.schemas.errors import FileError
 from leafcurate.schemas.records import STAGES, Split
 

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from leafcurate.curation.pages import Tile, tile
-from leafcurate.curation.parts import Example
+from leafcurate.curation.examples.splits import Example
 from leafcurate.detectors.inference.detections import Detections, Floats, Network, batch_of, fitted
 from leafcurate.detectors.inference.torch_network import Deployed, TorchNetwork
+from leafcurate.reporting.pages import Tile, tile
 
 _PHOTOS = 10
 _SIDE = 208

@@ -8,12 +8,12 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from leafcurate.converters.tables import write_csv
-from leafcurate.converters.text import write_json
-from leafcurate.curation.pages import Table, Tile, write_page
 from leafcurate.detectors.config import ModelConfig
 from leafcurate.detectors.evaluation.figures import RESAMPLES, Estimate, Figures, Measured, Row, estimate
 from leafcurate.detectors.run_record import HISTORY
+from leafcurate.files.tables import write_csv
+from leafcurate.files.text import write_json
+from leafcurate.reporting.pages import Table, Tile, write_page
 from leafcurate.schemas.records import STAGES
 from leafcurate.schemas.summary import Cell, Summary
 from leafcurate.schemas.taxonomy import snake

@@ -13,7 +13,7 @@ from pycocotools.cocoeval import COCOeval
 
 from leafcurate.converters import coco
 from leafcurate.converters.entries import Exported
-from leafcurate.curation.parts import Example
+from leafcurate.curation.examples.splits import Example
 from leafcurate.detectors.inference.detections import Detections
 
 Array = NDArray[np.float64]

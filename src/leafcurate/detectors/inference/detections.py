@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leafcurate.augment.sample import GREY, Size
-from leafcurate.converters.images import Pixels, resize
-from leafcurate.curation.parts import Example
-from leafcurate.curation.progress import progress_bar
+from leafcurate.curation.examples.splits import Example
 from leafcurate.detectors.config import ModelConfig
+from leafcurate.files.images import Pixels, resize
+from leafcurate.parallel.progress import progress_bar
 from leafcurate.schemas.records import STAGES, Object, Reading
 
 Floats = NDArray[np.float32]

@@ -6,10 +6,10 @@ import loky
 import numpy as np
 import onnxruntime
 
-from leafcurate.converters.images import Pixels
-from leafcurate.converters.text import parse_json
 from leafcurate.detectors.config import ModelConfig
 from leafcurate.detectors.inference.detections import Floats, Outputs
+from leafcurate.files.images import Pixels
+from leafcurate.files.text import parse_json
 from leafcurate.schemas.errors import FileError
 
 

@@ -13,16 +13,16 @@ import PIL.Image
 
 from leafcurate.augment.sheet import draw_objects
 from leafcurate.converters import labelme
-from leafcurate.converters.images import Photo, encode_jpeg
 from leafcurate.converters.sensor_table import read_sensor_table
 from leafcurate.converters.source import Source
-from leafcurate.converters.text import write_json
-from leafcurate.curation import sensors
-from leafcurate.curation.parts import Example
-from leafcurate.curation.pool import map_shards
+from leafcurate.curation.examples.splits import Example
+from leafcurate.curation.merge import sensors
 from leafcurate.curation.store import Contents
 from leafcurate.detectors.config import ModelConfig
 from leafcurate.detectors.inference.detections import Network, detect
+from leafcurate.files.images import Photo, encode_jpeg
+from leafcurate.files.text import write_json
+from leafcurate.parallel.pool import map_shards
 from leafcurate.schemas.errors import FileError, UsageError
 from leafcurate.schemas.records import STAGES, Image, Origin
 from leafcurate.schemas.settings import Settings

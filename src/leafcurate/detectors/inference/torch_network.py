@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from leafcurate.converters.images import Pixels
 from leafcurate.detectors.hardware import choose_device, keep_freed_memory
 from leafcurate.detectors.inference.detections import Floats, Outputs
 from leafcurate.detectors.models.base import Detector
+from leafcurate.files.images import Pixels
 
 
 class Deployed(nn.Module):

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leafcurate.converters.tables import write_csv
-from leafcurate.curation.merge import MergeOptions
-from leafcurate.curation.parts import Example, contexts_of, example_of
-from leafcurate.curation.scratch import open_data
+from leafcurate.curation.examples.splits import Example, contexts_of, example_of
+from leafcurate.curation.merge.command import MergeOptions
+from leafcurate.curation.opening import open_data
 from leafcurate.curation.store import Contents, Store
 from leafcurate.detectors.config import ModelConfig
 from leafcurate.detectors.inference.detections import Network, detect
@@ -26,6 +25,7 @@ from leafcurate.detectors.monitoring.progression import (
     step,
 )
 from leafcurate.detectors.states import STATES
+from leafcurate.files.tables import write_csv
 from leafcurate.schemas.errors import CurateError, FileError
 from leafcurate.schemas.records import Object
 from leafcurate.schemas.summary import Cell, Summary

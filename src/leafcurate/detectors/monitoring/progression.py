@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from scipy.linalg import expm
 from scipy.optimize import minimize
 
-from leafcurate.converters.text import read_yaml
-from leafcurate.curation.parts import Context, Example
+from leafcurate.curation.examples.splits import Context, Example
 from leafcurate.detectors.config import ModelConfig
 from leafcurate.detectors.inference.detections import Detections
 from leafcurate.detectors.states import STATES, State, is_healthy
+from leafcurate.files.text import read_yaml
 from leafcurate.schemas.errors import FileError
 from leafcurate.schemas.records import Object
 

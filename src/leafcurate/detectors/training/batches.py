@@ -9,7 +9,7 @@ from torch.utils.data import DataLoader, Dataset, Sampler
 
 from leafcurate.augment.recipe import Recipe
 from leafcurate.augment.sample import Donors, Sample
-from leafcurate.curation.parts import Example
+from leafcurate.curation.examples.splits import Example
 from leafcurate.detectors.config import ModelConfig
 from leafcurate.detectors.inference.detections import fitted, letterboxed, sensor_row
 from leafcurate.detectors.models.staged_loss import NO_STAGE

@@ -11,9 +11,8 @@ import msgspec
 import torch
 from msgspec.structs import asdict, replace
 
-from leafcurate.converters.text import read_json, write_json, write_whole
-from leafcurate.curation.parts import Example
-from leafcurate.curation.training_data import TrainingData
+from leafcurate.curation.examples.splits import Example
+from leafcurate.curation.examples.training_data import TrainingData
 from leafcurate.detectors import run_folder
 from leafcurate.detectors.config import ModelConfig, Sensor, TrainOptions
 from leafcurate.detectors.evaluation.scoring import Score, drawn_rows, match
@@ -36,6 +35,8 @@ from leafcurate.detectors.training.job import (
 )
 from leafcurate.detectors.training.schedule import choose_imgsz, choose_recipe, choose_schedule
 from leafcurate.detectors.training.trainer import Trainer, arguments
+from leafcurate.files.atomic import write_atomically
+from leafcurate.files.text import read_json, write_json
 from leafcurate.schemas.errors import FileError
 from leafcurate.schemas.records import STAGES
 
@@ -52,13 +53,13 @@ def fit(data: TrainingData, path: Path, options: TrainOptions, run: Path, start:
         raise FileError(path, f"is not the data that {run} started on: its images, labels or parts differ")
     job.schedule.device = choose_device(options.device)
     write_json(work / JOB, job, whole=True)
-    write_whole(work / EXAMPLES, msgspec.msgpack.encode(data.parts))
-    train, val = ([i for e in data.parts[split] for i in data.contexts[e.id].ids] for split in ("train", "val"))
+    write_atomically(work / EXAMPLES, msgspec.msgpack.encode(data.splits))
+    train, val = ([i for e in data.splits[split] for i in data.contexts[e.id].ids] for split in ("train", "val"))
     fold = options.fold if isinstance(options.fold, int) else None
     write_json(run / SEEN, Seen(path=str(path.resolve()), revision=data.revision, fold=fold, train=train, val=val))
     if not (work / OUTCOME).exists():
         schedule, limit = job.schedule, f" or {job.schedule.minutes:g} minutes" if job.schedule.minutes else ""
-        plan = f"{len(data.parts['train'])} images at {job.config.imgsz} px on {schedule.device}"
+        plan = f"{len(data.splits['train'])} images at {job.config.imgsz} px on {schedule.device}"
         print(
             f"Training {job.config.model} from {job.start}: {plan}, for {schedule.epochs} epochs{limit}",
             file=sys.stderr,
@@ -68,7 +69,7 @@ def fit(data: TrainingData, path: Path, options: TrainOptions, run: Path, start:
 
 
 def _plan(data: TrainingData, options: TrainOptions, work: Path, start: Start | None) -> None:
-    device, train, switches = choose_device(options.device), data.parts["train"], options.all_switches()
+    device, train, switches = choose_device(options.device), data.splits["train"], options.all_switches()
     config = ModelConfig(
         model=options.model,
         classes=data.classes,
@@ -115,11 +116,11 @@ def _stage_counts(train: list[Example]) -> dict[str, list[int]]:
 
 def _finish(data: TrainingData, job: Job, outcome: Outcome, run: Path) -> None:
     network = TorchNetwork(run_folder.load(run).to(job.schedule.device.partition(",")[0]))
-    config, val, test = network.config, data.parts["val"], data.parts["test"]
+    config, val, test = network.config, data.splits["val"], data.splits["test"]
     on_val = list(detect(network, val))
     config.confidence = match(config.classes, val, on_val).best_confidence()
     config.readings = count_readings(config, val, on_val)
-    config.progressions = learn_rates(config, data.parts["train"], data.contexts)
+    config.progressions = learn_rates(config, data.splits["train"], data.contexts)
     write_json(run / CONFIG, config, indent=2, whole=True)
     scored_on = "train" if data.fit_check else "val"
     scores = _scores(scored_on, config, val, on_val) | _scores("test", config, test, list(detect(network, test)))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from leafcurate.curation.training_data import TrainingData
+from leafcurate.curation.examples.training_data import TrainingData
 from leafcurate.detectors.config import ModelConfig, TrainOptions
 from leafcurate.detectors.training.schedule import Schedule
 
@@ -53,5 +53,5 @@ class Outcome(Struct):
 
 
 def digest_of(data: TrainingData) -> str:
-    stated = {split: [(e.id, e.objects, e.sensors) for e in part] for split, part in data.parts.items()}
+    stated = {split: [(e.id, e.objects, e.sensors) for e in part] for split, part in data.splits.items()}
     return hashlib.sha256(msgspec.json.encode(stated)).hexdigest()

@@ -10,16 +10,16 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from leafcurate.converters.text import read_json, write_json
-from leafcurate.curation.locks import take_lock
-from leafcurate.curation.scratch import SCRATCH_PREFIX
+from leafcurate.curation.examples.training_data import open_training_data
+from leafcurate.curation.opening import SCRATCH_PREFIX
 from leafcurate.curation.store import Store, is_dataset
-from leafcurate.curation.training_data import open_training_data
+from leafcurate.curation.store.locks import take_lock
 from leafcurate.detectors import require_training
 from leafcurate.detectors.config import ALL_FOLDS, TrainOptions
 from leafcurate.detectors.evaluation.scoring import Score
 from leafcurate.detectors.run_record import METRICS, WEIGHTS, fold_runs, seen_by
 from leafcurate.detectors.training.job import JOB, UNFINISHED, Job, Start
+from leafcurate.files.text import read_json, write_json
 from leafcurate.schemas.errors import FileError, UsageError
 from leafcurate.schemas.folders import check_is_free
 from leafcurate.schemas.summary import Summary

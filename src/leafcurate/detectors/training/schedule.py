@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from leafcurate.augment.geometry import Flip, Zoom
 from leafcurate.augment.recipe import Recipe, load_recipe
 from leafcurate.augment.tone import Brightness
-from leafcurate.curation.parts import Example
-from leafcurate.curation.training_data import TrainingData
+from leafcurate.curation.examples.splits import Example
+from leafcurate.curation.examples.training_data import TrainingData
 from leafcurate.detectors.config import INHERITED, SCRATCH, STOCK, TIMM, TrainOptions
 
 _CPU_MINUTES = 30

@@ -18,9 +18,7 @@ from ultralytics.utils import DEFAULT_CFG, RANK
 from ultralytics.utils.torch_utils import unwrap_model
 
 from leafcurate.augment.recipe import recipe_from_dict
-from leafcurate.converters.text import read_json, write_json
-from leafcurate.curation.parts import Parts
-from leafcurate.curation.progress import progress_bar
+from leafcurate.curation.examples.splits import Splits
 from leafcurate.detectors import run_folder
 from leafcurate.detectors.evaluation.scoring import match
 from leafcurate.detectors.hardware import use_whole_processor
@@ -33,6 +31,8 @@ from leafcurate.detectors.training import checkpoint
 from leafcurate.detectors.training.batches import Draws, Examples, loader
 from leafcurate.detectors.training.job import CHECKPOINT, EXAMPLES, FIRST_WEIGHTS, JOB, OUTCOME, Job, Outcome
 from leafcurate.detectors.training.lessons import Teaching
+from leafcurate.files.text import read_json, write_json
+from leafcurate.parallel.progress import progress_bar
 from leafcurate.schemas.errors import CurateError
 
 CHECKPOINT_SECONDS = 60
@@ -69,7 +69,7 @@ class Trainer(DetectionTrainer):
     def __init__(self, cfg: Any = DEFAULT_CFG, *, overrides: dict[str, Any], _callbacks: Any = None) -> None:
         self.work = Path(overrides["data"])
         self.job = read_json(self.work / JOB, Job)
-        self.parts = msgspec.msgpack.decode((self.work / EXAMPLES).read_bytes(), type=Parts)
+        self.splits = msgspec.msgpack.decode((self.work / EXAMPLES).read_bytes(), type=Splits)
         self.position, self.progress = checkpoint.Position(), 0.0
         self.bar = progress_bar(counted=False)
         self.task = self.bar.add_task("Training", total=1)
@@ -89,9 +89,9 @@ class Trainer(DetectionTrainer):
         return model if self.device.type == "mps" else model.to(memory_format=torch.channels_last)
 
     def get_dataloader(self, part: str, batch_size: int, rank: int, mode: str) -> Any:
-        examples = self.parts["train"]
+        examples = self.splits["train"]
         if mode != "train":
-            return SimpleNamespace(dataset=self.parts["val"])  # `validate` reads the photos itself
+            return SimpleNamespace(dataset=self.splits["val"])  # `validate` reads the photos itself
         recipe = recipe_from_dict(self.job.recipe) if self.job.recipe else None
         share = max(RANK, 0), max(self.world_size, 1)
         self.draws = Draws(examples, recipe, self.job.originals, self.job.schedule.seed, share)
@@ -192,7 +192,7 @@ class Trainer(DetectionTrainer):
         position, scores = self.position, {}
         last = self.stop or self.epoch + 1 >= self.epochs
         if RANK <= 0 and (last or position.seconds >= self.score_from):
-            started, val = time.monotonic(), self.parts["val"]
+            started, val = time.monotonic(), self.splits["val"]
             score = match(self.job.config.classes, val, list(detect(TorchNetwork(self.ema.ema), val))).score
             scores, fitness = {"val/map50": score.map50, "val/map50_95": score.map50_95}, score.map50 + score.map50_95
             if fitness >= max(position.fitnesses, default=0):

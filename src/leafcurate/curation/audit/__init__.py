@@ -1,0 +1,1 @@
+"""`audit`: leaks, conflicts and poor photos."""

@@ -1,0 +1,92 @@
+"""`audit`: what is wrong with a dataset or a source, found without writing to it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from leafcurate.curation.audit.leaks import LEAK_KINDS, Audit, AuditFinding, File, find_leaks
+from leafcurate.curation.audit.quality import faults_of
+from leafcurate.curation.dedupe.command import find_matches, uncompared
+from leafcurate.curation.merge.command import MergeOptions
+from leafcurate.curation.opening import open_data
+from leafcurate.curation.store import Contents, Store
+from leafcurate.parallel.pool import Workers
+
+
+class Audited(NamedTuple):
+    """An audit, with the data that it was made of."""
+
+    audit: Audit
+    store: Store
+    contents: Contents  # as stored, without what the audit's own comparisons found
+    files: list[File]
+
+
+@contextmanager
+def audited(data: Path, workers: Workers) -> Iterator[Audited]:
+    """The images can be read for as long as the context lasts."""
+    with open_data(data, options=MergeOptions(workers=workers)) as (store, contents):
+        stored = contents
+        if store.root == data:
+            # Listed before matching, which would mend the split in memory.
+            files = _files_in_dataset(contents)
+            if uncompared(contents):
+                contents = store.read(stored.revision)
+                find_matches(store, contents, workers, save_cache=False)
+        else:
+            files = [File(origin.path, origin.split, origin) for origin in contents.origins]
+        yield Audited(_examine(store, contents, files, workers), store, stored, files)
+
+
+def _files_in_dataset(contents: Contents) -> list[File]:
+    pairs = ((contents.images[origin.image], origin) for origin in contents.origins)
+    return [File(image.file or "", image.split_name, origin) for image, origin in pairs if image.in_use]
+
+
+def _examine(store: Store, contents: Contents, files: list[File], workers: Workers) -> Audit:
+    findings = [
+        *find_leaks(contents, files),
+        *_from_merging(contents, files),
+        *_missing_classes(contents, files),
+        *_poor_photos(store, contents, files, workers),
+    ]
+    findings.sort(key=lambda finding: (finding.kind not in LEAK_KINDS, finding.kind, finding.paths))
+    part_of = {file.path: file.part for file in files}
+    parts = Counter(filter(None, part_of.values()))
+    return Audit(any(finding.kind in LEAK_KINDS for finding in findings), len(part_of), dict(parts), findings)
+
+
+def _from_merging(contents: Contents, files: list[File]) -> Iterator[AuditFinding]:
+    copies = defaultdict(set)
+    for file in files:
+        image = contents.images[file.origin.image]
+        copies[image.duplicate_of or image.id].add(file.path)
+    file_at = {(file.origin.source, file.origin.path): file for file in files}
+    for finding in contents.findings:
+        paths = [finding.path]
+        if named := file_at.get((finding.source, finding.path)):
+            image = contents.images[named.origin.image]
+            paths = sorted(copies[image.duplicate_of or image.id]) if finding.kind == "label_conflict" else [named.path]
+        yield AuditFinding(finding.kind, paths, (f"line {finding.line}: " if finding.line else "") + finding.cause)
+
+
+def _missing_classes(contents: Contents, files: list[File]) -> Iterator[AuditFinding]:
+    labels: dict[str, set[str]] = defaultdict(set)
+    for file in files:
+        if file.part:
+            labels[file.part] |= file.origin.labels
+    for label in sorted(set().union(*labels.values())):
+        if lacking := sorted(part for part in labels if label not in labels[part]):
+            yield AuditFinding("missing_class", [], f"{label} is not in {' or '.join(lacking)}")
+
+
+def _poor_photos(store: Store, contents: Contents, files: list[File], workers: Workers) -> Iterator[AuditFinding]:
+    paths = defaultdict(set)
+    for file in files:
+        if contents.images[file.origin.image].readable and not (file.origin.parents or file.origin.copy_of):
+            paths[file.origin.image].add(file.path)
+    images = [contents.images[image_id] for image_id in paths]
+    for image_id, faults in faults_of(store, images, workers, save_cache=False).items():
+        yield from (AuditFinding(kind, sorted(paths[image_id]), message) for kind, message in faults.items())

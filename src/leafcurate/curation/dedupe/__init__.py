@@ -1,0 +1,1 @@
+"""`dedupe`: fingerprints propose pairs of images, and their aligned pixels decide."""

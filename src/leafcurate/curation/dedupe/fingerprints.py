@@ -1,0 +1,92 @@
+"""What is kept of each image to look for its copies: one signature of the whole, and keypoints for its parts."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from leafcurate.files.images import Pixels, StoredFile
+
+Array = NDArray[Any]
+
+THUMBNAIL_SIDE = 160
+KEYPOINTS = 128
+_SIGNATURE_SIDE = 16
+_EXTREMES = 0.07
+FINGERPRINT = np.dtype(
+    [
+        ("id", "S32"),
+        ("size", np.int16, 2),  # of the thumbnail
+        ("count", np.int16),
+        ("signatures", np.uint8, (8, 32)),  # of each flip and quarter turn, numbered as in `orientation`
+        ("points", np.float16, (KEYPOINTS, 2)),
+        ("angles", np.uint8, KEYPOINTS),  # in 256ths of a turn
+        ("descriptors", np.uint8, (2, KEYPOINTS, 32)),  # as they are, and in the mirror image
+    ]
+)
+
+
+def thumbnail(file: StoredFile) -> Pixels:
+    """Grey, with the image's own proportions and a fixed area."""
+    scale = THUMBNAIL_SIDE / math.sqrt(file.size[0] * file.size[1])
+    size = [min(max(round(side * scale), THUMBNAIL_SIDE // 4), THUMBNAIL_SIDE * 4) for side in file.size]
+    grey: Array = file.decode(max(size), grey=True)
+    if grey.shape[1] > size[0]:
+        grey = cv2.GaussianBlur(grey, (0, 0), 0.4 * grey.shape[1] / size[0])
+    return np.asarray(cv2.resize(grey, size), np.uint8)
+
+
+def orientation(number: int) -> Array:
+    """The 3×3 move of the unit square: bit 0 mirrors x, bit 1 mirrors y, and bit 2 then swaps them."""
+    flip_x, flip_y = number & 1, number >> 1 & 1
+    move = np.array([[1 - 2 * flip_x, 0, flip_x], [0, 1 - 2 * flip_y, flip_y], [0, 0, 1]], float)
+    return move[[1, 0, 2]] if number & 4 else move
+
+
+def fingerprint_files(files: Sequence[tuple[str, StoredFile]]) -> list[Array]:
+    """One array for the whole shard, which crosses between processes faster than its rows would."""
+    orb = cv2.ORB.create(KEYPOINTS, scaleFactor=1.35, nlevels=3, edgeThreshold=12, fastThreshold=30)
+    prints = np.zeros(len(files), FINGERPRINT)
+    for row, (image_id, file) in zip(prints, files, strict=True):
+        grey = thumbnail(file)
+        row["id"], row["size"], row["signatures"] = image_id, grey.shape[::-1], _signatures(grey)
+        _add_keypoints(row, grey, orb)
+    return [prints]
+
+
+def _signatures(grey: Pixels) -> Array:
+    """Signs of the low-frequency cosines, as in pHash. A flip or turn only changes their signs and order."""
+    square = cv2.resize(cv2.blur(grey, (3, 3)), (64, 64)).astype(np.float32)
+    # Evening out the contrast keeps a mask or a watermark from deciding every sign.
+    detail = np.clip(square - cv2.blur(square, (9, 9)), -8, 8)
+    cosines = cv2.dct(detail)[:_SIGNATURE_SIDE, :_SIGNATURE_SIDE]
+    odd = (-1) ** np.arange(_SIGNATURE_SIDE)
+    flips = np.stack([cosines, cosines * odd, cosines * odd[:, None], cosines * odd * odd[:, None]])
+    return np.packbits(np.concatenate([flips, flips.swapaxes(1, 2)]).reshape(8, -1) > 0, axis=1)
+
+
+def _add_keypoints(row: Any, grey: Pixels, orb: cv2.ORB) -> None:
+    even = _stretched(grey)
+    keypoints, descriptors = orb.detectAndCompute(even, None)
+    if not keypoints:
+        return
+    keypoints = keypoints[:KEYPOINTS]
+    count = row["count"] = len(keypoints)
+    points, angles = np.array(cv2.KeyPoint.convert(keypoints)), np.array([keypoint.angle for keypoint in keypoints])
+    row["points"][:count], row["angles"][:count] = points, (angles * 256 / 360).astype(int) % 256
+    row["descriptors"][0, :count] = descriptors[:count]
+    for index, (keypoint, (x, y)) in enumerate(zip(keypoints, points.tolist(), strict=True)):
+        keypoint.pt, keypoint.angle, keypoint.class_id = (grey.shape[1] - 1 - x, y), (180 - keypoint.angle) % 360, index
+    described, mirrored = orb.compute(cv2.flip(even, 1), keypoints)  # it may drop and reorder them
+    if described:
+        row["descriptors"][1, [keypoint.class_id for keypoint in described]] = mirrored
+
+
+def _stretched(grey: Pixels) -> Array:
+    """To full contrast, less the extremes: white lettering would otherwise take every keypoint."""
+    shares = np.bincount(grey[::2, ::2].ravel(), minlength=256).cumsum() / grey[::2, ::2].size
+    low, high = np.searchsorted(shares, (_EXTREMES, 1 - _EXTREMES))
+    return cv2.LUT(grey, np.interp(np.arange(256), (low, max(high, low + 1)), (0, 255)).astype(np.uint8))

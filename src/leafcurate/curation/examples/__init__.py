@@ -1,0 +1,1 @@
+"""The training examples, which `export` writes and `train` reads."""

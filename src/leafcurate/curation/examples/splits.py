@@ -1,0 +1,104 @@
+"""The train, val and test images of a dataset, as export and training see them."""
+
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from leafcurate.curation.dedupe.command import uncompared
+from leafcurate.curation.resolve.groups import tree_or_plot
+from leafcurate.curation.store import Contents, Store
+from leafcurate.files.images import Pixels, StoredFile, resize, shrunk
+from leafcurate.schemas.errors import CurateError, UsageError
+from leafcurate.schemas.records import SPLITS, Image, Object, Origin, Place, Reading, Split
+
+
+class Example(Struct, gc=False):
+    id: str
+    file: str
+    size: tuple[int, int]
+    plain: bool
+    objects: list[Object]
+    sensors: list[Reading]
+
+    def pixels(self, max_side: int | None) -> Pixels:
+        size = shrunk(self.size, max_side)
+        return resize(self.rough_pixels(max(size)), size)
+
+    def rough_pixels(self, least_side: int) -> Pixels:
+        return StoredFile(self.file, self.size, self.plain).decode(least_side)
+
+
+class Context(Struct, gc=False):
+    """Where a photo is from, and what it shows beside its labels."""
+
+    place: Place
+    group: str
+    ids: list[str]  # its own, and those that it had in the datasets that exported it
+    plant: tuple[str, str] | None  # plot and tree
+    captured: str | None
+    augmented: bool
+
+
+Splits = dict[Split, list[Example]]
+
+
+def contexts_of(contents: Contents) -> dict[str, Context]:
+    return {
+        image_id: Context(
+            place=(origins[0].upstream or [origins[0].place])[0],
+            group=contents.images[image_id].group,
+            ids=sorted({image_id, *(origin.upstream_id for origin in origins if origin.upstream_id)}),
+            plant=next(filter(None, map(tree_or_plot, origins)), None),
+            captured=contents.images[image_id].captured,
+            augmented=any(origin.parents for origin in origins),
+        )
+        for image_id, origins in contents.origins_by_image().items()
+    }
+
+
+def sensors_of(origins: list[Origin]) -> list[Reading]:
+    return list({reading.name: reading for origin in origins for reading in origin.sensors}.values())
+
+
+def example_of(root: Path, image: Image, origins: list[Origin]) -> Example:
+    return Example(image.id, f"{root}/{image.file}", image.size, image.plain, image.objects, sensors_of(origins))
+
+
+def splits_of(store: Store, contents: Contents, fold: int | None) -> Splits:
+    """With no split, every image is in train. A split that later changes have outdated is refused."""
+    plan = contents.settings.split
+    if fold is not None and not (plan and plan.folds and 1 <= fold <= plan.folds):
+        raise UsageError(f"{store.root} has no fold {fold}: it has {(plan and plan.folds) or 'no'} folds")
+    if fold is None and plan and plan.folds:
+        raise UsageError(f"{store.root} is split into {plan.folds} folds: choose one with --fold")
+    if plan:
+        unplaced = {image.id for image in contents.images.values() if image.in_use and not image.split_name}
+        unchecked = {image_id for image_id in uncompared(contents) if contents.images[image_id].in_use}
+        if newcomers := unplaced | unchecked:
+            raise CurateError(
+                f"{len(newcomers)} images came after the split, and may be copies of held-out ones. "
+                f"`curate split {store.root}` checks and places them, and leaves the others where they are"
+            )
+    origins, root = contents.origins_by_image(), store.root.resolve()
+    parts: Splits = {split: [] for split in SPLITS}
+    for _, image in sorted(contents.images.items()):
+        if image.trainable:
+            parts[_part_of(image, fold)].append(example_of(root, image, origins[image.id]))
+    if not any(parts.values()):
+        raise CurateError(f"{store.root} has no boxed or confirmed-empty image; `curate list --findings` may say why")
+    return parts
+
+
+def _part_of(image: Image, fold: int | None) -> Split:
+    if fold is None:
+        return image.split or "train"
+    return "test" if image.fold == fold else "val" if image.val_fold == fold else "train"
+
+
+def labels_of(parts: Splits) -> list[str]:
+    return sorted({item.label for part in parts.values() for example in part for item in example.objects})
+
+
+def with_stage_as_class(item: Object) -> Object:
+    return replace(item, label=f"{item.label}_{item.stage}") if item.stage else item

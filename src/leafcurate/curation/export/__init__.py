@@ -1,0 +1,1 @@
+"""`export`: a dataset in a trainer's format."""

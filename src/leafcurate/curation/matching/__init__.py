@@ -1,1 +1,0 @@
-"""Finding images that show the same thing: fingerprints propose, aligned pixels decide."""

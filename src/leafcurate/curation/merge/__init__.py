@@ -1,0 +1,1 @@
+"""`merge`: bring sources into a dataset."""

@@ -1,0 +1,27 @@
+"""Sentences that several commands' summaries share."""
+
+from collections import Counter
+from pathlib import Path
+
+from leafcurate.curation.store import Contents
+from leafcurate.schemas.records import Finding, Image
+
+WHY_WAITING = {"unlabelled": "unlabelled", "incomplete": "lost a box", "conflict": "with copies that disagree"}
+
+
+def title_for(done: str, root: Path, contents: Contents, changed: bool) -> str:
+    return f"{done} {root} (revision {contents.revision})" if changed else f"{root} is unchanged"
+
+
+def waiting_notes(images: list[Image]) -> list[str]:
+    waiting = Counter(WHY_WAITING[image.annotation] for image in images if image.waiting)
+    why = ", ".join(f"{count} {reason}" for reason, count in waiting.items())
+    return [f"{waiting.total()} kept images wait for review and are not exported: {why}"] if waiting else []
+
+
+def finding_notes(findings: list[Finding]) -> list[str]:
+    """One example of each kind."""
+    counts = Counter(finding.kind for finding in findings)
+    examples = {finding.kind: finding for finding in reversed(findings)}
+    notes = [f"{count} {kind}{', such as' if count > 1 else ':'} {examples[kind]}" for kind, count in counts.items()]
+    return [*notes, "`curate list DATASET --findings` shows every finding"] if len(findings) > len(counts) else notes

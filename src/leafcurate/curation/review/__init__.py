@@ -1,1 +1,0 @@
-"""Showing a dataset in an editor, and bringing the edits back."""

@@ -1,0 +1,1 @@
+"""`split`: train, val and test, or folds, made of whole groups."""

@@ -1,0 +1,1 @@
+"""Per-image work on local workers or on Ray, and its progress bar."""

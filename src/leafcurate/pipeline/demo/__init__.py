@@ -1,0 +1,1 @@
+"""`demo`, and the synthetic sources that it draws."""

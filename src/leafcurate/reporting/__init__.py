@@ -1,0 +1,1 @@
+"""What a dataset holds, as tables, pictures and pages."""

@@ -1,0 +1,1 @@
+"""`review`: show a dataset in an editor, and bring the edits back."""

@@ -1,0 +1,180 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+from support import BLIGHT, BOX, by_path, encoded, field_files, jpeg, kinds, labelme, merged, picture, shape, write
+
+from leafcurate.curation.store import Store
+from leafcurate.reviewing.applying import apply
+from leafcurate.reviewing.changes import merged as merged_edits
+from leafcurate.reviewing.queues import QUICK, SLOW
+from leafcurate.reviewing.sheets import Sheet, sheets_of
+from leafcurate.schemas.records import Object
+
+MOLD, OTHER_BOX, LARGE = "tomato/leaf_mold", (60.0, 10.0, 90.0, 40.0), (320, 240)
+
+
+class Editor:
+    def __init__(self, dataset):
+        self.store, self.ids = Store(dataset.path), {path: image.id for path, image in by_path(dataset).items()}
+        self.opened = self.store.read()
+        self.sheets = sheets_of(self.opened)
+
+    def edit(self, path, objects=None, *decisions, suggestions=()):
+        first = self.sheets[self.ids[path]]
+        self.sheets[self.ids[path]] = Sheet(first.objects if objects is None else objects, {*decisions}, [*suggestions])
+        return self
+
+    def close(self):
+        return apply(self.store, self.opened.revision, self.sheets)
+
+
+def seen(dataset, path):
+    return [(item.label, item.stage, item.box, item.provenance) for item in by_path(dataset)[path].objects]
+
+
+def with_copy(tmp_path, label):
+    files = field_files(range(8), size=LARGE)
+    files["copy.jpg"] = encoded(picture(0, LARGE).resize((240, 180)), quality=70)
+    files["copy.json"] = labelme(shape(label, ((7.5, 15), (37.5, 45))), image="copy.jpg", size=(240, 180))
+    dataset = merged(tmp_path, files)
+    dataset.split()
+    assert by_path(dataset)["copy.jpg"].status == "duplicate"
+    return dataset
+
+
+def test_every_kind_of_edit_is_one_revision_that_survives_a_merge_and_that_undo_reverses(tmp_path):
+    dataset = merged(tmp_path, field_files(range(10)))
+    dataset.split()
+    before, editor = dataset.images(), Editor(dataset)
+    editor.edit("p0.jpg", [Object(BLIGHT, (12.0, 20.0, 50.0, 66.0))]).edit("p1.jpg", [Object(MOLD, BOX, "early")])
+    editor.edit("p2.jpg", [Object(BLIGHT, BOX), Object("Leaf Mold late", OTHER_BOX)]).edit("p3.jpg", [])
+    summary = editor.edit("p4.jpg", None, "exclude").close()
+    assert {name: row["count"] for name, row in summary.table.items()} == dict.fromkeys(
+        ["boxes moved", "classes changed", "stages changed", "boxes added", "boxes deleted", "images excluded"], 1
+    )
+    dataset.merge(tmp_path / "source")
+    assert len(dataset.log()) == 3
+    assert seen(dataset, "p0.jpg") == [(BLIGHT, None, (12, 20, 50, 66), "review")]
+    assert seen(dataset, "p1.jpg") == [(MOLD, "early", BOX, "review")]
+    assert seen(dataset, "p2.jpg") == [(BLIGHT, None, BOX, "source"), (MOLD, "late", OTHER_BOX, "review")]
+    assert (by_path(dataset)["p3.jpg"].annotation, by_path(dataset)["p4.jpg"].status) == ("empty", "excluded")
+    assert sum(row["images"] for row in dataset.export(tmp_path / "out").table.values()) == 9
+    dataset.undo()
+    assert dataset.images() == before
+
+
+def test_an_image_that_comes_back_gets_a_part(tmp_path):
+    dataset = merged(tmp_path, field_files(range(10)))
+    dataset.split()
+    Editor(dataset).edit("p4.jpg", None, "exclude").close()
+    Editor(dataset).edit("p4.jpg").close()
+    assert sum(row["images"] for row in dataset.export(tmp_path / "out").table.values()) == 10
+
+
+def test_a_review_outlasts_an_edited_source_and_follows_a_renaming(tmp_path):
+    dataset = merged(tmp_path, field_files(range(3)))
+    moved = [Object(BLIGHT, (12.0, 20.0, 50.0, 66.0))]
+    Editor(dataset).edit("p0.jpg", moved).edit("p1.jpg", moved).edit("p2.jpg", [Object("tomato/healthy", BOX)]).close()
+    write(tmp_path, {"map.yaml": f"{BLIGHT}: {MOLD}", "source/p1.json": labelme(image="p1.jpg")})
+    dataset.merge(tmp_path / "source", label_map=tmp_path / "map.yaml")
+    assert [seen(dataset, f"p{n}.jpg")[0][0] for n in range(3)] == [MOLD, BLIGHT, "tomato/healthy"]
+    assert ("changed_after_review", "p1.jpg") in [(finding.kind, finding.path) for finding in dataset.findings()]
+
+
+def test_changes_made_meanwhile_are_kept_or_named(tmp_path):
+    dataset = merged(tmp_path, field_files(range(10)))
+    editor = Editor(dataset).edit("p0.jpg", [Object(BLIGHT, BOX, "late")]).edit("p1.jpg", [Object(MOLD, BOX)])
+    sources = {
+        "p0.json": labelme(shape(MOLD), shape(points=(OTHER_BOX[:2], OTHER_BOX[2:])), image="p0.jpg"),
+        "p1.json": labelme(shape("tomato/healthy"), image="p1.jpg"),
+    }
+    dataset.merge(write(tmp_path / "source", sources))
+    dataset.split()
+    clashes = [note for note in editor.close().notes if note.startswith("Clash")]
+    assert seen(dataset, "p0.jpg") == [(MOLD, "late", BOX, "review"), (BLIGHT, None, OTHER_BOX, "source")]
+    assert seen(dataset, "p1.jpg") == [(MOLD, None, BOX, "review")]
+    assert ["p1.jpg" in clash for clash in clashes] == [True]
+    assert all(image.split for image in dataset.images())
+
+
+@pytest.mark.parametrize(
+    ("path", "decision", "kept"),
+    [("p0.jpg", "confirm", BLIGHT), ("copy.jpg", "confirm", MOLD), ("copy.jpg", "exclude", BLIGHT)],
+)
+def test_a_conflict_is_settled_by_confirming_one_copy_or_excluding_the_other(tmp_path, path, decision, kept):
+    dataset = with_copy(tmp_path, MOLD)
+    assert len(QUICK["conflicts"](None, Store(dataset.path).read()).reasons) == 2
+    Editor(dataset).edit(path, None, decision).close()
+    [image] = [image for name in ("p0.jpg", "copy.jpg") if (image := by_path(dataset)[name]).status == "kept"]
+    assert (image.annotation, image.objects[0].label, kinds(dataset)) == ("boxed", kept, [])
+
+
+def test_two_reviews_that_disagree_stay_a_conflict(tmp_path):
+    dataset = with_copy(tmp_path, MOLD)
+    Editor(dataset).edit("p0.jpg", None, "confirm").edit("copy.jpg", None, "confirm").close()
+    assert kinds(dataset) == ["label_conflict"]
+
+
+def test_a_photo_with_a_class_and_no_box_is_not_confirmed_as_background(tmp_path):
+    dataset = merged(tmp_path, {"Tomato___Late_blight/a.png": encoded(picture().point(lambda _: 128), "PNG")})
+    notes = Editor(dataset).edit("Tomato___Late_blight/a.png", None, "confirm").close().notes
+    assert ("not confirmed" in notes[0], dataset.images()[0].annotation) == (True, "unlabelled")
+
+
+def test_a_restored_duplicate_stays_in_its_originals_part(tmp_path):
+    dataset = with_copy(tmp_path, BLIGHT)
+    Editor(dataset).edit("copy.jpg", [Object(MOLD, BOX)], "keep").close()
+    dataset.split(seed=3)
+    copy, original = (by_path(dataset)[name] for name in ("copy.jpg", "p0.jpg"))
+    assert (copy.status, original.status, copy.group, copy.split) == ("kept", "kept", original.group, original.split)
+
+
+def test_an_excluded_photo_does_not_come_back_as_its_copy(tmp_path):
+    dataset = with_copy(tmp_path, BLIGHT)
+    Editor(dataset).edit("p0.jpg", None, "exclude").close()
+    assert by_path(dataset)["copy.jpg"].status == "excluded"
+
+
+def test_suggestions_are_taken_only_when_accepted_and_the_box_stays_automatic(tmp_path):
+    dataset = merged(tmp_path, {f"Tomato___Late_blight/{n}.jpg": jpeg(n, (192, 192), field=False) for n in range(3)})
+    paths = sorted(by_path(dataset))
+    assert len(QUICK["stages"](None, Store(dataset.path).read()).reasons) == 3
+    boxes = [by_path(dataset)[path].objects[0] for path in paths]
+    editor = Editor(dataset).edit(paths[0], None, "accept_stage", suggestions=[Object(MOLD, boxes[0].box)])
+    editor.edit(paths[1], None, "accept_label", suggestions=[Object(MOLD, boxes[1].box)]).close()
+    assert [seen(dataset, path)[0][:2] for path in paths] == [
+        (BLIGHT, boxes[0].suggested_stage),
+        (MOLD, None),
+        (BLIGHT, None),
+    ]
+    assert all(image.objects[0].automatic for image in dataset.images())
+
+
+def test_the_views_find_what_was_planted(tmp_path):
+    files = field_files(range(3), labels=(BLIGHT, BLIGHT, "tomato/odd_spots")) | {"bare.jpg": jpeg(9)}
+    files["blank.png"] = encoded(picture().point(lambda _: 128), "PNG")
+    dataset = merged(tmp_path, files)
+    store, names = Store(dataset.path), {image.id: path for path, image in by_path(dataset).items()}
+    found = {view: sorted(map(names.get, find(store, store.read()).reasons)) for view, find in (QUICK | SLOW).items()}
+    assert {view: paths for view, paths in found.items() if paths} == {
+        "unlabelled": ["bare.jpg", "blank.png"],
+        "unknown": ["p2.jpg"],
+        "poor": ["blank.png"],
+    }
+
+
+corners = st.floats(0, 4000)
+objects = st.builds(
+    lambda label, x, y, width, height, outlined: Object(
+        label, box := (x, y, x + width, y + height), polygon=[[*box, x, y + height]] if outlined else None
+    ),
+    st.sampled_from([BLIGHT, MOLD]), corners, corners, st.floats(1, 500), st.floats(1, 500), st.booleans(),
+)  # fmt: skip
+
+
+@given(st.lists(objects, max_size=6), st.randoms())
+def test_rounding_reordering_and_hidden_outlines_are_no_edit(opened, random):
+    returned = [replace(item, box=tuple(round(v, 4) for v in item.box), polygon=None) for item in opened]
+    random.shuffle(returned)
+    assert merged_edits(opened, returned, opened) == (opened, {}, False)
