@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from leafcurate.curation.store import Revision, Store
 from leafcurate.schemas.folders import AnyPath
-from leafcurate.schemas.records import Annotation, Finding, Image, Object, Split, Status
+from leafcurate.schemas.records import Annotation, Finding, Image, Object, Setting, Split, Status
 from leafcurate.schemas.summary import Summary
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 class ListedOrigin(Struct):
     source: str
     path: str
-    split: Split | None  # the part that it had in its source
+    split: Split | None  # the split that it had in its source
 
 
 class ListedImage(Struct, kw_only=True):
@@ -30,6 +30,7 @@ class ListedImage(Struct, kw_only=True):
     width: int | None
     height: int | None
     captured: str | None
+    setting: Setting
     status: Status
     reason: str | None
     duplicate_of: str | None

@@ -4,12 +4,14 @@ import gc
 import io
 import os
 import sys
+from typing import Annotated
 
 import typer
 
 from leafcurate.cli import audit, curation, history, models, review, training
-from leafcurate.cli.printing import plain
+from leafcurate.cli.printing import plain, show_log_messages
 from leafcurate.schemas.errors import CurateError, UsageError
+from leafcurate.schemas.telemetry import TELEMETRY_OFF
 
 app = typer.Typer(
     help="Merge, deduplicate, split, augment and export plant-disease images, and train detectors on them.",
@@ -42,11 +44,34 @@ for command in (
     app.command(command.__name__.removesuffix("_images"))(command)
 
 
-def main() -> None:
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"leafcurate {version('leafcurate')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common_options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
+def _set_up_process() -> None:
+    """The library leaves its host's process alone. This process is ours."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Chinese name on a console that has no Chinese
+    for name, value in TELEMETRY_OFF.items():
+        os.environ.setdefault(name, value)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, on cores that the workers need
     gc.set_threshold(100_000)  # imports and tables make many objects and few cycles
+    show_log_messages()
+
+
+def main() -> None:
+    _set_up_process()
     try:
         app(prog_name="curate")
     except CurateError as error:

@@ -1,5 +1,6 @@
 """Results on standard output. Names from users' files are printed as text, never as markup or terminal codes."""
 
+import logging
 import re
 import shlex
 import sys
@@ -14,6 +15,20 @@ _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 def plain(text: object) -> str:
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], str(text))
+
+
+class _StandardErrorHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        # Looked up each time, because a progress bar replaces sys.stderr to keep itself below the text.
+        print(prefix + plain(record.getMessage()), file=sys.stderr, flush=True)
+
+
+def show_log_messages() -> None:
+    logger = logging.getLogger("leafcurate")
+    logger.addHandler(_StandardErrorHandler())
+    logger.setLevel(logging.INFO)
+    logger.propagate = False  # some libraries give the root logger a handler, which would repeat each message
 
 
 def print_rows(rows: Sequence[Sequence[object]], left_aligned: int = 1) -> None:
