@@ -14,3 +14,7 @@ Ray = Annotated[
 ]
 Fold = Annotated[int | None, Option(metavar="K", help="Which fold, from 1, of a dataset split into folds.")]
 Seed = Annotated[int | None, Option(metavar="N", help="The same seed gives the same result. [default: 0]")]
+DataPath = Annotated[Path, Argument(metavar="DATA", help="A dataset, an export, or anything that merge reads.")]
+Where = Annotated[
+    str | None, Option(metavar="SQL", help="Only the images that meet this condition, as \"crop = 'tomato'\".")
+]
