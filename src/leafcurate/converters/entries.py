@@ -1,10 +1,11 @@
 """What a format's reader says of one image file, and what its writer is given."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
 
+from leafcurate.converters.source import Source
 from leafcurate.files.text import number
 from leafcurate.schemas.records import Box, GroupKey, Object, Place, Reading, Split, Stage
 from leafcurate.schemas.stages import stage_in_prose, stage_named
@@ -18,6 +19,7 @@ class Shape(Struct, gc=False):
     polygon: list[list[float]] | None = None
     stage: Stage | None = None
     line: int | None = None
+    ignored: bool = False  # `difficult` or a crowd: a score neither demands nor penalises it
 
 
 class Exported(Struct, kw_only=True, omit_defaults=True, gc=False):
@@ -60,6 +62,44 @@ class Entry(Struct, gc=False):
     segmented: str | None = None  # the same photo with its background blacked out
     excluded: str | None = None  # why
     exported: Exported | None = None
+
+
+def set_classes(source: Source, entry: Entry, names: Iterable[str]) -> None:
+    """Give a photo with no boxes the classes that its annotation file states.
+
+    One automatic box cannot say where each of several diseases is, so such a photo stays unlabelled, unless `--map`
+    gives their combination a class.
+    """
+    distinct = sorted({name.strip() for name in names} - {""})
+    entry.shapes = None
+    entry.class_names = [" and ".join(distinct)] if distinct else []
+    if len(distinct) > 1:
+        entry.known_class_only = True
+        action = f"left unlabelled, for review, unless --map gives '{entry.class_names[0]}' a class"
+        source.report(
+            "several_classes", entry.path, f"{entry.annotation_file} gives it {len(distinct)} classes", action
+        )
+
+
+def drop_shape(source: Source, entry: Entry, cause: str, line: int | None = None) -> None:
+    """Record an object that could not be read, so that its photo is not trained on as if it were complete."""
+    entry.lost_shapes = True
+    source.report("dropped_box", entry.annotation_file, cause, "dropped; image held back", line)
+
+
+def leave_out_marks(source: Source, entry: Entry, count: int) -> None:
+    """Record the points and lines of a photo whose shapes are all read. With nothing else on it, it is not empty."""
+    if count:
+        entry.lost_shapes |= not entry.shapes
+        action = "left out" if entry.shapes else "image held back"
+        source.report("not_a_box", entry.annotation_file, f"{count} points or lines on {entry.path}", action)
+
+
+def hold_back(source: Source, entries: Sequence[Entry], cause: str) -> None:
+    """Keep these photos out of training, with one finding for them all: their annotations are evidently wrong."""
+    for entry in entries:
+        entry.lost_shapes = True
+    source.report("held_back", "", cause, f"{len(entries)} images held back")
 
 
 def declared_size(width: Any, height: Any) -> tuple[float, float]:

@@ -1,11 +1,7 @@
 """The formats by name, and reading a source in whichever of them it holds."""
 
-import posixpath
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import NamedTuple
 
 from leafcurate.converters import (
     box_table,
@@ -19,32 +15,33 @@ from leafcurate.converters import (
     voc,
     yolo,
 )
-from leafcurate.converters.entries import Entry, Exported
-from leafcurate.converters.source import Source, split_of, stem_of, suffix_of
+from leafcurate.converters.entries import Entry
+from leafcurate.converters.format import Format
+from leafcurate.converters.source import ANNOTATION_SUFFIXES, Source, split_of, stem_of, suffix_of
 from leafcurate.schemas.errors import FileError, UsageError
 from leafcurate.schemas.records import GroupKey
 
 
-class Format(NamedTuple):
-    looks_for: str
-    read: Callable[[Source], list[Entry]]  # gives nothing where the source is not in this format
-    write: Callable[[Path, list[str], Sequence[Exported]], None] | None = None
+def _of(module, **more):  # type: ignore  # noqa
+    """Until each module has its own FORMAT."""
+    if hasattr(module, "FORMAT"):
+        return module.FORMAT
+    return Format(module.LOOKS_FOR, module.read, getattr(module, "write", None), **more)
 
 
 # In order of trust: where two formats describe one image, the first is taken.
 FORMATS = {
-    "labelme": Format(labelme.LOOKS_FOR, labelme.read, labelme.write),
-    "coco": Format(coco.LOOKS_FOR, coco.read, coco.write),
-    "cvat": Format(cvat.LOOKS_FOR, cvat.read),
-    "voc": Format(voc.LOOKS_FOR, voc.read, voc.write),
-    "csv": Format(box_table.LOOKS_FOR, box_table.read),
-    "yolo": Format(yolo.LOOKS_FOR, yolo.read, yolo.write),
-    "plantvillage": Format(plantvillage.LOOKS_FOR, plantvillage.read),
-    "taiwan": Format(taiwan.LOOKS_FOR, taiwan.read),
-    "folders": Format(class_folders.LOOKS_FOR, class_folders.read),
+    "labelme": _of(labelme),
+    "coco": _of(coco),
+    "cvat": _of(cvat),
+    "voc": _of(voc),
+    "csv": _of(box_table),
+    "yolo": _of(yolo),
+    "plantvillage": _of(plantvillage, holds="folders", enrich=plantvillage.add_shots),
+    "taiwan": taiwan.FORMAT,
+    "folders": class_folders.FORMAT,
 }
 
-_ANNOTATION_SUFFIXES = (".json", ".xml", ".csv", ".tsv", ".xlsx", ".txt")
 _UNREAD_PHOTO_SUFFIXES = (".cr2", ".cr3", ".nef", ".arw", ".dng", ".raf", ".orf", ".rw2", ".zip", ".7z", ".rar")
 _PAPERWORK = re.compile(
     r"readme|licen[cs]e|notes?$|citation|requirements|classes$|(train|val|valid|test)$", re.IGNORECASE
@@ -60,14 +57,22 @@ def read_source(source: Source, format_name: str | None = None) -> tuple[list[En
     source.read_files |= {path for path in source.files if path.endswith(manifest.MANIFEST)}
     entries: dict[str, Entry] = {}
     found = []
-    for name in [format_name] if format_name else list(FORMATS)[:-1]:
-        if [entry for entry in FORMATS[name].read(source) if _claim(source, entries, entry)]:
+    asked = [format_name] if format_name else [name for name, format in FORMATS.items() if not format.read_remaining]
+    for name in asked:
+        claimed = [_claim(source, entries, entry) for entry in FORMATS[name].read(source)]
+        if any(claimed):
             found.append(name)
     if format_name and not found:
         raise _nothing_found(source, [format_name])
-    if _add_unclaimed(source, entries) and "plantvillage" not in found:
-        found.append("folders")
-    plantvillage.add_shots(source, list(entries.values()))
+    for name, format in FORMATS.items():
+        remaining = format.read_remaining(source, entries) if format.read_remaining else []
+        entries |= {entry.path: entry for entry in remaining}
+        same_kind_found = any(FORMATS[other].holds == format.holds for other in found)
+        if any(map(_is_labelled, remaining)) and not same_kind_found:
+            found.append(name)
+    for format in FORMATS.values():
+        if format.enrich:
+            format.enrich(source, list(entries.values()))
     if not format_name:
         _report_unread(source)
     if not entries or (not found and source.findings):
@@ -94,32 +99,14 @@ def _claim(source: Source, entries: dict[str, Entry], entry: Entry) -> bool:
     return False
 
 
-def _add_unclaimed(source: Source, entries: dict[str, Entry]) -> bool:
-    """Give every other image an entry, and say whether those lie in class folders."""
-    annotation_files = source.with_suffix(*_ANNOTATION_SUFFIXES)
-    broken = {stem_of(finding.path) for finding in source.findings if finding.kind == "broken_annotation"}
-    annotated = {posixpath.dirname(path) for path, entry in entries.items() if entry.annotation_file}
-    any_annotations = bool(annotated or broken)
-    sidecars = {posixpath.splitext(path)[0] for path in annotation_files}
-    in_class_folders = False
-    for path in source.images:
-        if path in entries:
-            continue
-        # Among annotated photos, a folder's name is no licence to draw a box.
-        if posixpath.dirname(path) in annotated or stem_of(path) in broken or posixpath.splitext(path)[0] in sidecars:
-            entries[path] = Entry(path)
-            continue
-        entry = entries[path] = class_folders.entry_for(path)
-        entry.known_class_only = any_annotations or not entry.class_names
-        in_class_folders |= not entry.known_class_only or entry.shapes is not None
-        entry.class_names = entry.class_names or [source.name]
-    return in_class_folders
+def _is_labelled(entry: Entry) -> bool:
+    return entry.shapes is not None or (bool(entry.class_names) and not entry.known_class_only)
 
 
 def _report_unread(source: Source) -> None:
-    for path in source.with_suffix(*_ANNOTATION_SUFFIXES, *_UNREAD_PHOTO_SUFFIXES):
+    for path in source.with_suffix(*ANNOTATION_SUFFIXES, *_UNREAD_PHOTO_SUFFIXES):
         if path not in source.read_files and not _PAPERWORK.match(stem_of(path)):
-            what = "annotations" if suffix_of(path) in _ANNOTATION_SUFFIXES else "photos"
+            what = "annotations" if suffix_of(path) in ANNOTATION_SUFFIXES else "photos"
             source.report("unread_file", path, f"not {what} in a format that is read", "passed over")
 
 

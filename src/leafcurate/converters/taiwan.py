@@ -4,10 +4,11 @@ import re
 
 from leafcurate.converters import class_folders
 from leafcurate.converters.entries import Entry
+from leafcurate.converters.format import Files, Format
 from leafcurate.converters.source import Source, folders_of, stem_of
+from leafcurate.schemas.settings import Credit
 from leafcurate.schemas.taxonomy import squash
 
-LOOKS_FOR = "the Taiwan set's `Preprocessed data` and `data augmentation`"
 _HALVES = ["preprocesseddata", "dataaugmentation"]
 _CLASSES = {"bacterialspot", "blackmold", "grayspot", "lateblight", "health", "powderymildew"}
 _CHANGE = re.compile(r"_(mirror|mirror_vertical|change_90|change_180|change_270|hight|lower)$")
@@ -30,3 +31,16 @@ def read(source: Source) -> list[Entry]:
             entry.crop, entry.copy_of = "tomato", original if sure and path != original else None
             entries.append(entry)
     return entries
+
+
+def sample(photo: bytes) -> Files:
+    return {"Preprocessed data/Train/Late blight/a.jpg": photo}
+
+
+FORMAT = Format(
+    "the Taiwan set's `Preprocessed data` and `data augmentation`",
+    read,
+    sample=sample,
+    holds="folders",
+    credit=Credit("The Taiwan set, by its layout: Huang and Chang 2020, doi 10.17632/ngdgg79rzb.1", "CC BY 4.0"),
+)
