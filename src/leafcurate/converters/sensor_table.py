@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -59,7 +60,7 @@ def _is_header(cells: list[str]) -> bool:
     return sum(map(bool, cells)) > 1 and bool(roles & {"file", "time", "date"})
 
 
-def read_sensor_table(path: Path) -> SensorTable:
+def read_sensor_table(path: Path, model_inputs: Collection[str] = ()) -> SensorTable:
     table = read_table(path, _is_header)
     if table is None or not table.rows:
         raise FileError(path, "no rows under a header with a 'file' column, or 'plot' and 'time' columns")

@@ -36,6 +36,12 @@ FAULTS = ("unreadable", "refused", "broken_annotation", "missing_image", "droppe
 
 
 class MergeOptions(Struct, kw_only=True):
+    name: str | None = None
+    encoding: str | None = None
+    setting: str | None = None
+    boxes: str | None = None
+    model_inputs: Sequence[str] = ()
+    as_is: bool = False
     format: str | None = None
     crop: str | None = None
     label_map: Path | None = None
