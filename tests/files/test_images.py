@@ -1,6 +1,7 @@
 import struct
 import zlib
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -67,6 +68,9 @@ ODD_FILES = {
     "png": encoded(marked(), "PNG"),
     "webp": encoded(marked(), "WEBP", lossless=True),
     "gif": encoded(marked(), "GIF"),
+    "avif": encoded(marked(), "AVIF", quality=100),
+    "compressed tiff": encoded(marked(), "TIFF", compression="tiff_lzw"),
+    "palette tiff": encoded(marked().convert("P"), "TIFF"),
     "bmp": encoded(marked(), "BMP"),
     "cmyk": encoded(marked().convert("CMYK")),
     "grey": encoded(marked().convert("L")),
@@ -126,7 +130,35 @@ def test_an_unreadable_file_is_listed_with_its_cause_and_the_rest_goes_on(tmp_pa
 
 
 def test_reduced_decoding_keeps_the_shape():
-    assert Photo(jpeg(size=(1000, 600)), "a").pixels(100).shape == (60, 100, 3)
+    assert Photo(jpeg(size=(1000, 600)), "a").decode(100, fit=True).shape == (60, 100, 3)
+
+
+def test_a_photo_decodes_again_at_another_size():
+    photo = Photo(encoded(Image.new("RGB", (800, 400))), "a")
+    assert [photo.decode(100, grey=True).shape, photo.decode().shape] == [(50, 100), (400, 800, 3)]
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize("channels", [1, 3, 4])
+@pytest.mark.parametrize("bits", [10, 12, 16])
+def test_a_16_bit_file_is_scaled_by_the_depth_that_it_uses(suffix, channels, bits):
+    blue_green_red = np.array([0.2, 0.4, 0.8]) * (2**bits - 1)
+    values = [blue_green_red[2]] if channels == 1 else [*blue_green_red, 65535][:channels]
+    data = cv2.imencode(suffix, np.full((8, 12, channels), values).round().astype(np.uint16))[1].tobytes()
+    assert Photo(data, "a").decode()[0, 0].tolist() == ([204] * 3 if channels == 1 else [204, 102, 51])
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF"])
+def test_the_hosts_pillow_settings_are_neither_obeyed_nor_changed(monkeypatch, format):
+    assert Image.MAX_IMAGE_PIXELS == 89_478_485  # Pillow's own
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    assert Photo(encoded(marked(), format), "a").decode().shape == (80, 100, 3)
+
+
+def test_a_mask_keeps_its_palette_indices():
+    mask = Image.new("P", (4, 2), 3)
+    mask.putpalette(range(30))
+    assert Photo(encoded(mask, "PNG"), "a").mask_values().tolist() == [[3] * 4] * 2
 
 
 def test_capture_time():

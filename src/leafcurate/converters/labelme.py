@@ -117,7 +117,7 @@ def _shape(stated: dict[str, Any]) -> Shape:
         flat = [v for a in angles for v in (flat[0] + radius * math.cos(a), flat[1] + radius * math.sin(a))]
         shape.box, shape.polygon = boxes.around(flat), [flat]
     elif kind == "mask" and stated.get("mask"):
-        bitmap = Photo(base64.b64decode(str(stated["mask"])), "its mask").grey()
+        bitmap = Photo(base64.b64decode(str(stated["mask"])), "its mask").decode(grey=True)
         rings, box = rings_of(bitmap, *shape.box[:2])
         shape.box, shape.polygon = box or shape.box, rings or None
     elif kind not in ("rectangle", "mask"):

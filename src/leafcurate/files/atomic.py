@@ -1,17 +1,31 @@
-"""The one atomic write."""
+"""The one atomic write: a kill leaves the old file or the new one."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    """A kill leaves the old file or the new one."""
-    partial = f"{path}.{uuid4().hex[:8]}.part"  # two workers may hold the same image
+@contextmanager
+def replacing(path: Path, *, scratch: Path | None = None) -> Iterator[Path]:
+    """A file to write in place of `path`. It becomes `path` when the block ends, or is removed if the block fails.
+
+    It lies beside `path`, or in `scratch`, a folder on the same disk whose owner clears what a kill leaves there.
+    """
+    partial = (scratch or path.parent) / f"{path.name}.{uuid4().hex[:8]}.part"  # two workers may write one path
     try:
-        with open(partial, "wb") as file:  # noqa: PTH123
-            file.write(data)
-        os.replace(partial, path)  # noqa: PTH105
+        yield partial
+        partial.replace(path)
     except BaseException:
-        Path(partial).unlink(missing_ok=True)
+        partial.unlink(missing_ok=True)
         raise
+
+
+def write_atomically(path: Path, data: bytes, *, durable: bool = False, scratch: Path | None = None) -> None:
+    """`durable` waits for the disk, so that a power cut too leaves a whole file."""
+    with replacing(path, scratch=scratch) as partial, partial.open("wb") as file:
+        file.write(data)
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())

@@ -1,8 +1,10 @@
-"""The one image reader: by content, upright, 8-bit RGB."""
+"""The one image reader: by content, upright, 8-bit RGB.
 
-import io
+`decode` is the only way to pixels. A `Photo` is a file from anywhere; a `StoredFile` has been checked before, and so
+may take a shorter path to the same pixels.
+"""
+
 import math
-import warnings
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -12,28 +14,24 @@ import cv2
 import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
-from pi_heif import register_heif_opener
-from PIL import ExifTags
 
+from leafcurate.files.image_headers import MAX_PIXELS as MAX_PIXELS
+from leafcurate.files.image_headers import Header, read_header
 from leafcurate.schemas.errors import FileError
 
 Pixels = NDArray[np.uint8]
 
-MAX_PIXELS = 250_000_000
 JPEG_QUALITY = 95
 PREVIEW_SIDE = 384
+_PREVIEW_QUALITY = 92
 _PREVIEWED_PIXELS = 2_000_000
-_FORMATS = {"JPEG": ".jpg", "PNG": ".png", "WEBP": ".webp", "BMP": ".bmp", "GIF": ".gif", "TIFF": ".tif",
-            "HEIF": ".heic", "AVIF": ".avif"}  # fmt: skip
+# Scientific cameras write these many bits into a 16-bit file, without scaling them up.
+_SENSOR_DEPTHS = (8, 10, 12, 14, 16)
 # These flags hold the reduction alone, with no colour order.
 _REDUCED = {8: cv2.IMREAD_REDUCED_GRAYSCALE_8, 4: cv2.IMREAD_REDUCED_GRAYSCALE_4, 2: cv2.IMREAD_REDUCED_GRAYSCALE_2}
 _Turn = PIL.Image.Transpose
 _TO_UPRIGHT = {2: _Turn.FLIP_LEFT_RIGHT, 3: _Turn.ROTATE_180, 4: _Turn.FLIP_TOP_BOTTOM, 5: _Turn.TRANSPOSE,
                6: _Turn.ROTATE_270, 7: _Turn.TRANSVERSE, 8: _Turn.ROTATE_90}  # fmt: skip
-
-register_heif_opener()
-# Pillow refuses at twice this setting, and its default would turn away a 200-megapixel phone photo.
-PIL.Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2
 
 
 class Photo:
@@ -41,31 +39,17 @@ class Photo:
 
     def __init__(self, data: bytes, name: str | Path) -> None:
         self.data, self.name = data, name
-        if not data:
-            raise FileError(name, "the file is empty")
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                self._image = PIL.Image.open(io.BytesIO(data), formats=list(_FORMATS))
-                self._exif = self._image.getexif()
-        except PIL.Image.DecompressionBombError as error:
-            raise FileError(name, "over the limit of 250 megapixels") from error
-        except PIL.UnidentifiedImageError as error:
-            raise FileError(name, "not an image") from error
-        except Exception as error:  # Pillow's parsers raise many types on damaged files
-            raise FileError(name, f"damaged image ({error})") from error
-        self.suffix = _FORMATS.get(self._image.format or "", ".jpg")  # MPO is a JPEG with more frames behind it
-        stated = self._exif.get(ExifTags.Base.Orientation)
-        # Pillow turns a TIFF upright by itself.
-        self.orientation: int = stated if stated in _TO_UPRIGHT and self._image.format != "TIFF" else 1
-        width, height = self._image.size
+        header = read_header(data, name)
+        self._undecoded: Header | None = header
+        self._taken, self._bits = header.taken, header.bits
+        self.suffix, self.orientation = header.suffix, header.orientation
+        width, height = header.image.size
         self.size = (height, width) if self.orientation >= 5 else (width, height)
         # Every trainer reads a plain file as we do, and none rewrites it.
-        self.plain = (
-            self.orientation == 1
-            and self._image.mode == "RGB"
-            and not self._image.has_transparency_data
-            and (self._image.format == "JPEG" and data.endswith(b"\xff\xd9") or _is_8_bit_png(data))  # noqa: RUF021
-        )
+        plain_jpeg = self.suffix == ".jpg" and data.endswith(b"\xff\xd9")
+        plain_png = self.suffix == ".png" and header.bits == 8
+        opaque_rgb = header.image.mode == "RGB" and not header.image.has_transparency_data
+        self.plain = self.orientation == 1 and opaque_rgb and (plain_jpeg or plain_png)
 
     @classmethod
     def open(cls, path: Path) -> "Photo":
@@ -77,49 +61,60 @@ class Photo:
     @property
     def captured(self) -> str | None:
         try:
-            with warnings.catch_warnings(action="ignore"):
-                written = self._exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal]
-            return datetime.strptime(str(written)[:19], "%Y:%m:%d %H:%M:%S").isoformat()
-        except (KeyError, ValueError, OSError, SyntaxError):
+            return datetime.strptime(self._taken[:19], "%Y:%m:%d %H:%M:%S").isoformat()
+        except ValueError:
             return None
 
-    def check(self) -> None:
-        """Raise unless the whole file decodes, at the least cost."""
-        self._decode("L", 1)
+    def decode(self, side: int | None = None, *, grey: bool = False, fit: bool = False) -> Pixels:
+        """The upright pixels, or a FileError unless the whole file decodes.
 
-    def pixels(self, max_side: int | None = None) -> Pixels:
-        """With `max_side`, a larger JPEG is never decoded at full size. A Photo decodes once."""
-        return resize(self._upright("RGB", max_side or max(self.size)), shrunk(self.size, max_side))
-
-    def rough_pixels(self, least_side: int) -> Pixels:
-        """At whichever size is quickest to decode, with a long side of `least_side` or more if the image has that."""
-        return self._upright("RGB", least_side)
-
-    def grey(self, least_side: int | None = None) -> Pixels:
-        return self._upright("L", least_side or max(self.size))
-
-    def _upright(self, mode: str, least_side: int) -> Pixels:
-        image = self._decode(mode, least_side)
-        if image.mode.startswith(("I", "F")):
-            deep = np.asarray(image, np.float32)
-            full_scale = 65535 if image.mode.startswith("I;16") else max(float(deep.max()), 1.0)
-            image = PIL.Image.fromarray(cv2.convertScaleAbs(deep, alpha=255 / full_scale))
+        With `side`, they come at whichever size is quickest to decode and has a long side of `side` or more, if the
+        image has that. `fit` then shrinks them to a long side of exactly `side`.
+        """
+        mode = "L" if grey else "RGB"
+        image = self._load(mode, side)
+        if self._bits == 16 and image.mode in ("RGB", "RGBA"):
+            image = self._load_deep_colour() or image
+        elif image.mode.startswith(("I", "F")):
+            image = PIL.Image.fromarray(_to_8_bits(np.asarray(image)))
         if image.has_transparency_data:
             image = PIL.Image.alpha_composite(PIL.Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
         if image.mode != mode:
             image = image.convert(mode)
-        if self.orientation != 1:
-            image = image.transpose(_TO_UPRIGHT[self.orientation])
-        return np.asarray(image)
+        pixels = np.asarray(self._upright(image))
+        return resize(pixels, shrunk(self.size, side)) if fit else pixels
 
-    def _decode(self, mode: str, max_side: int) -> PIL.Image.Image:
+    def mask_values(self) -> NDArray[Any]:
+        """For a mask, whose values are classes and not light: palette indices, grey levels or colours, as stored."""
+        return np.asarray(self._upright(self._load(None, None)))
+
+    def _load(self, mode: str | None, side: int | None) -> PIL.Image.Image:
+        header = self._undecoded or read_header(self.data, self.name)
+        self._undecoded = None  # Pillow decodes an opened image only once
         try:
-            with warnings.catch_warnings(action="ignore"):
-                self._image.draft(mode, shrunk(self._image.size, max_side))
-                self._image.load()
-        except Exception as error:
+            header.image.draft(mode, shrunk(header.image.size, side))
+            header.load()
+        except Exception as error:  # Pillow's decoders raise many types on damaged files
             raise FileError(self.name, f"damaged image ({error})") from error
-        return self._image
+        return header.image
+
+    def _load_deep_colour(self) -> PIL.Image.Image | None:
+        """Pillow keeps only the high byte of 16-bit colour, in which a 12-bit photo is nearly black."""
+        deep = cv2.imdecode(np.frombuffer(self.data, np.uint8), cv2.IMREAD_UNCHANGED)
+        if deep is None or deep.ndim != 3:
+            return None
+        colours = _to_8_bits(deep[..., 2::-1])
+        alpha = (deep[..., 3:] >> 8).astype(np.uint8)
+        return PIL.Image.fromarray(np.concatenate([colours, alpha], axis=2))
+
+    def _upright(self, image: PIL.Image.Image) -> PIL.Image.Image:
+        return image if self.orientation == 1 else image.transpose(_TO_UPRIGHT[self.orientation])
+
+    def check(self) -> None:
+        self.decode(1, grey=True)
+
+    def pixels(self, max_side: int | None = None) -> Pixels:
+        return self.decode(max_side, fit=True)
 
 
 class StoredFile(NamedTuple):
@@ -130,21 +125,29 @@ class StoredFile(NamedTuple):
     plain: bool
     preview: str | None = None  # a large photo's small copy, in the cache
 
-    def decode(self, least_side: int, *, grey: bool = False) -> Pixels:
-        """As `Photo.rough_pixels` or `Photo.grey`. OpenCV decodes a plain JPEG a third faster."""
-        if self.preview and least_side <= PREVIEW_SIDE:
-            pixels = _decode_jpeg(_bytes_of(self.preview), PREVIEW_SIDE // least_side, grey)
+    def decode(self, side: int | None = None, *, grey: bool = False, fit: bool = False) -> Pixels:
+        """As `Photo.decode`. OpenCV decodes a plain JPEG a third faster, but cannot tell that one is cut short."""
+        side = max(self.size) if side is None else max(side, 1)
+        if self.preview and side <= PREVIEW_SIDE:
+            pixels = _decode_jpeg(_bytes_of(self.preview), PREVIEW_SIDE // side, grey)
             if pixels is None:  # made again in the same way, so that no result depends on the cache
-                remade = encode_preview(Photo.open(Path(self.path)).pixels(PREVIEW_SIDE))
-                pixels = _decode_jpeg(remade, PREVIEW_SIDE // least_side, grey)
+                remade = encode_preview(Photo.open(Path(self.path)).decode(PREVIEW_SIDE, fit=True))
+                pixels = _decode_jpeg(remade, PREVIEW_SIDE // side, grey)
         elif self.plain and self.path.endswith(".jpg"):
-            pixels = _decode_jpeg(_bytes_of(self.path), max(self.size) // max(least_side, 1), grey)
+            pixels = _decode_jpeg(_bytes_of(self.path), max(self.size) // side, grey)
         else:
-            photo = Photo.open(Path(self.path))
-            pixels = photo.grey(least_side) if grey else photo.rough_pixels(least_side)
+            pixels = Photo.open(Path(self.path)).decode(side, grey=grey)
         if pixels is None:
             raise FileError(self.path, "missing from the dataset, or damaged")
-        return pixels
+        return resize(pixels, shrunk(self.size, side)) if fit else pixels
+
+
+def _to_8_bits(deep: NDArray[Any]) -> Pixels:
+    values = np.nan_to_num(deep.astype(np.float32), copy=False, posinf=0, neginf=0)
+    full_scale = max(float(values.max()), 1.0)
+    if deep.dtype.kind == "u":
+        full_scale = next((2**bits - 1 for bits in _SENSOR_DEPTHS if full_scale < 2**bits), full_scale)
+    return np.asarray(cv2.convertScaleAbs(values, alpha=255 / full_scale), np.uint8)
 
 
 def _bytes_of(path: str) -> bytes:
@@ -168,11 +171,7 @@ def wants_preview(size: tuple[int, int]) -> bool:
 
 
 def encode_preview(pixels: Pixels) -> bytes:
-    return encode_jpeg(pixels, 92)
-
-
-def _is_8_bit_png(data: bytes) -> bool:
-    return data.startswith(b"\x89PNG") and data[24] == 8
+    return encode_jpeg(pixels, _PREVIEW_QUALITY)
 
 
 def shrunk(size: tuple[int, int], max_side: int | None) -> tuple[int, int]:

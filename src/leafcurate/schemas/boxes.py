@@ -1,10 +1,13 @@
 """Box arithmetic, and the rule for boxes that do not fit their image."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import cycle
 from operator import mul
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from leafcurate.schemas.records import Box
 
@@ -14,6 +17,7 @@ Fit = Literal["inside", "clipped", "no_area", "not_finite"]
 HAIR_PIXELS = 2.0
 HAIR_SHARE = 0.01
 MIN_SIDE_PIXELS = 0.01
+_IOU_DECIMALS = 3  # editors round coordinates, so overlaps that differ by less are equal
 
 
 def around(coordinates: Sequence[float]) -> Box:
@@ -35,6 +39,45 @@ def intersection(first: Box, second: Box) -> Box:
 def iou(first: Box, second: Box) -> float:
     shared = area(intersection(first, second))
     return shared / (area(first) + area(second) - shared) if shared else 0.0
+
+
+def iou_matrix(first: ArrayLike, second: ArrayLike) -> NDArray[np.float64]:
+    """The IoU of every pair, with a row for each box of `first`."""
+    rows, columns = np.asarray(first, float).reshape(-1, 1, 4), np.asarray(second, float).reshape(1, -1, 4)
+    widths = np.minimum(rows[..., 2], columns[..., 2]) - np.maximum(rows[..., 0], columns[..., 0])
+    heights = np.minimum(rows[..., 3], columns[..., 3]) - np.maximum(rows[..., 1], columns[..., 1])
+    shared = np.maximum(widths, 0) * np.maximum(heights, 0)
+    areas = [(each[..., 2] - each[..., 0]) * (each[..., 3] - each[..., 1]) for each in (rows, columns)]
+    return np.divide(shared, areas[0] + areas[1] - shared, out=np.zeros_like(shared), where=shared > 0)
+
+
+def match_boxes(
+    first: ArrayLike,
+    second: ArrayLike,
+    min_iou: float,
+    *,
+    ranked: bool = False,
+    prefer: Callable[[int, int], Any] = lambda first_index, second_index: 0,
+) -> dict[int, int]:
+    """Pair boxes one to one, as {index in `second`: index in `first`}. A pair has an IoU of `min_iou` or more.
+
+    The closest pairs are made first. If `ranked`, `first` is in order of confidence, and each of its boxes in turn
+    takes the closest that is left, as in COCO. Of equally close pairs, the one that `prefer` rates higher is made.
+    """
+    overlaps = iou_matrix(first, second)
+
+    def priority(pair: list[int]) -> tuple[Any, ...]:
+        row, column = pair
+        closeness = round(float(overlaps[row, column]), _IOU_DECIMALS)
+        return -row if ranked else 0, closeness, prefer(row, column), -row, -column
+
+    pairs: dict[int, int] = {}
+    taken = set()
+    for row, column in sorted(np.argwhere(overlaps >= min_iou).tolist(), key=priority, reverse=True):
+        if column not in pairs and row not in taken:
+            pairs[column] = row
+            taken.add(row)
+    return pairs
 
 
 def scaled(coordinates: Iterable[float], scale_x: float, scale_y: float) -> list[float]:
