@@ -24,7 +24,7 @@ from leafcurate.curation.examples.copies import Decoded
 from leafcurate.curation.examples.splits import Example, splits_of
 from leafcurate.curation.store import Store
 from leafcurate.files.images import JPEG_QUALITY, encode_jpeg
-from leafcurate.parallel.pool import WORKER_ENVIRONMENT
+from leafcurate.parallel.process import LARGE_PHOTOS, ONE_BLAS_THREAD, claim_process
 
 WORKERS = 2
 ROUNDS = 3
@@ -85,25 +85,29 @@ def rate(pool: Any, work: Callable[..., None], chain: str, copies: int, examples
     return copies * len(examples) / (time.perf_counter() - started)
 
 
-def one_thread() -> None:
+def start_worker(tuned: bool) -> None:
     cv2.setNumThreads(1)
+    if tuned:
+        claim_process(LARGE_PHOTOS)
 
 
 def main() -> None:
-    def pool_with(environment: dict[str, str]) -> Any:
-        return loky.ProcessPoolExecutor(WORKERS, initializer=one_thread, env=environment)
+    def new_pool(tuned: bool) -> Any:
+        return loky.ProcessPoolExecutor(WORKERS, initializer=start_worker, initargs=(tuned,), env=ONE_BLAS_THREAD)
 
     contenders = {
-        "ours": (pool_with(WORKER_ENVIRONMENT), ours),
-        "albumentations": (pool_with({"OPENBLAS_NUM_THREADS": "1"}), theirs),
-        "albumentations with our allocator settings": (pool_with(WORKER_ENVIRONMENT), theirs),
-        "floor": (pool_with(WORKER_ENVIRONMENT), floor),
+        "ours": (new_pool(tuned=True), ours),
+        "albumentations": (new_pool(tuned=False), theirs),
+        "albumentations with our allocator settings": (new_pool(tuned=True), theirs),
+        "floor": (new_pool(tuned=True), floor),
     }
     with TemporaryDirectory() as folder:
         sources = {"plantdoc": inputs.CORPUS / "plantdoc", "12 MP": inputs.large(Path(folder, "large"), 20)}
         for name, source in sources.items():
-            (dataset := Dataset(Path(folder, name))).merge(source)
-            examples = splits_of(store := Store(dataset.path), store.read(), None)["train"][:1000]
+            dataset = Dataset(Path(folder, name))
+            dataset.merge(source)
+            store = Store(dataset.path)
+            examples = splits_of(store, store.read(), None)["train"][:1000]
             for chain, copies in (("tomato", 1), ("tomato", 2), ("mosaic", 1)):
                 for pool, work in contenders.values():
                     rate(pool, work, chain, copies, examples[: len(examples) // 5])  # imports are not timed

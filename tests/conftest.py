@@ -21,6 +21,24 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def fail_if_skipped_under_ci(report):
+    """CI has every program, model and input that a test needs, so a skip there would hide a test that never runs."""
+    if os.environ.get("CI") and report.skipped and not hasattr(report, "wasxfail"):
+        _, _, reason = report.longrepr
+        report.outcome, report.longrepr = "failed", f"No test may skip under CI. {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return fail_if_skipped_under_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return fail_if_skipped_under_ci((yield))
+
+
 @pytest.fixture(scope="session")
 def corpus():
     path = Path(os.environ.get("LEAFCURATE_CORPUS", Path(__file__).parents[2] / "shared" / "corpus"))

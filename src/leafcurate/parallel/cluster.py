@@ -11,17 +11,19 @@ from urllib.parse import urlsplit
 
 import cv2
 
+from leafcurate.parallel.process import owns_process
 from leafcurate.schemas.errors import CurateError, FileError, UsageError, WorkerDied, require_extra
 
 require_extra("ray", "ray")
-os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-os.environ.setdefault("RAY_IGNORE_UNHANDLED_ERRORS", "1")  # after the first failed shard, the others are no news
+os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")  # in any process: nothing is sent anywhere unasked
+if owns_process():
+    os.environ.setdefault("RAY_IGNORE_UNHANDLED_ERRORS", "1")  # after the first failed shard, the others are no news
 
 import ray  # noqa: E402
 
 _CONNECT_SECONDS = 5
 _LAST_TASKS_SECONDS = 30
-_TASKS_A_CORE = 4
+_TASKS_A_CORE = 4  # so that no core waits for the driver
 _RELEASE = version("leafcurate")
 
 
@@ -34,7 +36,7 @@ def run_on_cluster(
     try:
         for shard in shards:
             queue.append((len(shard), task.remote(work, shard, shared, _RELEASE)))
-            while len(queue) >= (limit or _TASKS_A_CORE * max(ray.cluster_resources().get("CPU", 0), 1)):
+            while len(queue) >= (limit or _tasks_in_flight()):
                 yield _oldest(queue)
         while queue:
             yield _oldest(queue)
@@ -42,6 +44,12 @@ def run_on_cluster(
         # Or they would go on writing while the caller cleans up. Cancelling a task as it ends can crash Ray 2.61.
         if queue:
             ray.wait([reference for _, reference in queue], num_returns=len(queue), timeout=_LAST_TASKS_SECONDS)
+
+
+def _tasks_in_flight() -> int:
+    """Asked again for each shard, since a cluster may grow."""
+    cores = int(ray.cluster_resources().get("CPU", 0))
+    return _TASKS_A_CORE * max(cores, 1)
 
 
 def connect(address: str) -> None:

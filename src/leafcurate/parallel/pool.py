@@ -1,24 +1,19 @@
-"""The one seam through which per-image work runs: in this process and its helpers, or on a Ray cluster."""
+"""The one seam through which per-image work runs: in this process and local workers, or on a Ray cluster."""
 
-import gc
-import os
-import signal
 import sys
-import threading
 import time
-import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack, closing, contextmanager, redirect_stdout
+from contextlib import closing, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import cv2
-import loky
-import numpy as np
 from threadpoolctl import threadpool_limits
 
+from leafcurate.parallel.executors import PROCESS_DIED, cpu_count, shared_workers
+from leafcurate.parallel.process import owns_process
 from leafcurate.parallel.progress import counting
 from leafcurate.schemas.errors import UsageError, WorkerDied
 
@@ -26,18 +21,14 @@ Row = TypeVar("Row")
 Result = TypeVar("Result")
 Work = Callable[[Sequence[Row]], Sequence[Result]]
 
-_PROBE_ROWS = 2
-_WORTH_A_POOL_SECONDS = 0.4  # a helper takes half of this to start
-_SHARD_SECONDS = 0.05
-_MOST_SHARD_ROWS = 500
+_TIMED_ROWS = 2
+_WORTH_A_POOL_SECONDS = 0.4  # a worker takes half of this to start
+_SHARD_SECONDS = 0.05  # long beside the cost of sending a shard, and short enough that all cores end together
+_MOST_SHARD_ROWS = 500  # in case the timed rows were far quicker than the rest
 _ENOUGH_SHARDS = 10_000  # a cluster takes only some thousands a second
-_SHARDS_AHEAD = 3  # for each helper
-_SURELY_POOLED_ROWS = 1000
-# Left alone, glibc returns each image's memory to the system, and faulting it in again costs as much as decoding.
-WORKER_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(160 << 20)}
-
-# loky replaces a worker that has grown by 300 MB, as one with large photos does. No work is lost.
-warnings.filterwarnings("ignore", "A worker (was restarted|stopped)", UserWarning)
+_SHARDS_AHEAD = 3  # for each worker, so that none waits while this process is busy with a shard of its own
+_SURELY_POOLED_ROWS = 1000  # even the quickest per-image work then outlasts a worker's start
+_LEAST_ROW_SECONDS = 1e-5  # a coarse clock may read no time at all
 
 
 class Workers(NamedTuple):
@@ -47,7 +38,7 @@ class Workers(NamedTuple):
 
     @property
     def local(self) -> int:
-        return self.limit or loky.cpu_count()
+        return self.limit or cpu_count()
 
     def sharing(self, *paths: Path) -> "Workers":
         return self._replace(shared=tuple(path.resolve() for path in paths))
@@ -66,7 +57,9 @@ class LazyRows(Sequence[Row]):
         return len(self._numbers)
 
     def __getitem__(self, index: Any) -> Any:
-        return list(map(self._make, self._numbers[index])) if isinstance(index, slice) else self._make(index)
+        if isinstance(index, slice):
+            return [self._make(number) for number in self._numbers[index]]
+        return self._make(index)
 
 
 def choose_workers(limit: int | None, ray: str | None) -> Workers:
@@ -107,8 +100,9 @@ def stream_shards(
 
 def warm_up(work: Work[Any, Any], rows: int, workers: Workers) -> None:
     """Let the helpers start and import `work` while the caller is still preparing that many rows."""
-    if rows >= _SURELY_POOLED_ROWS and not workers.ray and (helpers := workers.local - 1):
-        executor = _executor(helpers)
+    helpers = workers.local - 1
+    if helpers and rows >= _SURELY_POOLED_ROWS and not workers.ray:
+        executor = shared_workers(helpers)
         for _ in range(helpers):
             executor.submit(work, [])
 
@@ -116,46 +110,54 @@ def warm_up(work: Work[Any, Any], rows: int, workers: Workers) -> None:
 def _run(
     work: Work[Row, Result], rows: Sequence[Row], workers: Workers
 ) -> Generator[tuple[int, Sequence[Result]], None, None]:
-    np.empty(31 << 20, np.uint8)  # once it has freed a large block, glibc keeps freed blocks up to that size
     # A row takes from a tenth of a millisecond to a second, so the first few are timed. The very first warms up.
     yield len(rows[:1]), work(rows[:1])
     started = time.perf_counter()
-    probe, rest = rows[1 : 1 + _PROBE_ROWS], range(1 + _PROBE_ROWS, len(rows))
-    probed = work(probe)
-    row_seconds = max((time.perf_counter() - started) / _PROBE_ROWS, 1e-5)
-    yield len(probe), probed
-    size = min(max(round(_SHARD_SECONDS / row_seconds), len(rest) // _ENOUGH_SHARDS, 1), _MOST_SHARD_ROWS)
+    timed_rows = rows[1 : 1 + _TIMED_ROWS]
+    timed_results = work(timed_rows)
+    row_seconds = max((time.perf_counter() - started) / _TIMED_ROWS, _LEAST_ROW_SECONDS)
+    yield len(timed_rows), timed_results
+
+    rest = range(1 + _TIMED_ROWS, len(rows))
+    size = _shard_size(row_seconds, len(rest))
     shards = (rows[start : start + size] for start in rest[::size])
+    is_short = len(rows) < _SURELY_POOLED_ROWS and row_seconds * len(rest) < _WORTH_A_POOL_SECONDS
     if workers.ray and rest:
         from leafcurate.parallel.cluster import run_on_cluster
 
         with redirect_stdout(sys.stderr):  # where Ray's warnings, such as of a lost node, belong
             yield from run_on_cluster(work, shards, workers.limit, workers.shared)
-    elif workers.local == 1 or (len(rows) < _SURELY_POOLED_ROWS and row_seconds * len(rest) < _WORTH_A_POOL_SECONDS):
+    elif workers.local == 1 or is_short:
         yield from ((len(shard), work(shard)) for shard in shards)
     else:
         with _on_one_core():
             yield from _with_helpers(work, shards, workers.local - 1)
 
 
+def _shard_size(row_seconds: float, rows: int) -> int:
+    by_time = round(_SHARD_SECONDS / row_seconds)
+    return min(max(by_time, rows // _ENOUGH_SHARDS, 1), _MOST_SHARD_ROWS)
+
+
 def _with_helpers(
     work: Work[Row, Result], shards: Iterator[Sequence[Row]], helpers: int
 ) -> Iterator[tuple[int, Sequence[Result]]]:
     """This process takes a shard itself whenever the helpers have enough: it has no start-up to pay for."""
-    executor = _executor(helpers)
+    executor = shared_workers(helpers)
     queue: deque[tuple[int, Future[Sequence[Result]]]] = deque()
     try:
         for shard in shards:
-            if sum(not future.done() for _, future in queue) < _SHARDS_AHEAD * helpers:
-                queue.append((len(shard), executor.submit(work, shard)))
+            if sum(not sent.done() for _, sent in queue) < _SHARDS_AHEAD * helpers:
+                future = executor.submit(work, shard)
             else:
-                queue.append((len(shard), Future()))
-                queue[-1][1].set_result(work(shard))
+                future = Future()
+                future.set_result(work(shard))
+            queue.append((len(shard), future))
             while queue and queue[0][1].done():
                 count, future = queue.popleft()
                 yield count, future.result()
         yield from ((count, future.result()) for count, future in queue)
-    except loky.BrokenProcessPool as error:
+    except PROCESS_DIED as error:
         raise WorkerDied("a worker process died (out of memory?); nothing was changed. Try fewer --workers") from error
     except BaseException:
         executor.shutdown(kill_workers=True)  # or they would go on writing while the caller cleans up
@@ -165,6 +167,9 @@ def _with_helpers(
 @contextmanager
 def _on_one_core() -> Iterator[None]:
     """The idle threads of OpenCV and BLAS spin, on cores that the helpers need."""
+    if not owns_process():
+        yield
+        return
     threads = cv2.getNumThreads()
     cv2.setNumThreads(1)
     try:
@@ -172,39 +177,3 @@ def _on_one_core() -> Iterator[None]:
             yield
     finally:
         cv2.setNumThreads(threads)
-
-
-def _executor(helpers: int) -> Any:
-    with _deaf_to_ctrl_c():  # new processes inherit this, so none prints a traceback while it starts
-        executor = loky.get_reusable_executor(
-            helpers, initializer=_start_helper, initargs=(os.getpid(),), env=WORKER_ENVIRONMENT
-        )
-        executor.submit(int)
-    return executor
-
-
-@contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
-    with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))
-        yield
-
-
-def _start_helper(parent: int) -> None:
-    follow(parent)
-    cv2.setNumThreads(1)
-    gc.set_threshold(100_000)
-    gc.freeze()
-
-
-def follow(parent: int) -> None:
-    """Leave Ctrl-C to the parent process, and end when it does, even if it is killed."""
-
-    def end_with_parent() -> None:
-        while os.getppid() == parent:  # it changes even while nobody has reaped the parent
-            time.sleep(0.2)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=end_with_parent, daemon=True).start()

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-import loky
 from msgspec import Struct, field
 from msgspec.structs import asdict, replace
 
@@ -16,6 +15,7 @@ from leafcurate.dataset import Dataset
 from leafcurate.detectors.config import ALL_FOLDS, TrainOptions
 from leafcurate.detectors.training.runs import check_run, train_with
 from leafcurate.files.text import read_yaml
+from leafcurate.parallel.executors import PROCESS_DIED, separate_process
 from leafcurate.schemas.errors import CurateError, FileError, UsageError
 from leafcurate.schemas.folders import AnyPath
 from leafcurate.schemas.settings import split_plan
@@ -163,10 +163,8 @@ class _Job:
 
 def _train_apart(data: Path, run: Path, options: TrainOptions) -> Summary:
     """In a process of its own: importing Ultralytics patches Pillow and torch, and a GPU is freed only on exit."""
-    executor = loky.ProcessPoolExecutor(1)
-    try:
-        return executor.submit(train_with, data, run, options).result()
-    except loky.BrokenProcessPool as error:
-        raise CurateError(f"the training process for {run} died (out of memory?): try a smaller batch") from error
-    finally:
-        executor.shutdown(kill_workers=True)
+    with separate_process() as process:
+        try:
+            return process.submit(train_with, data, run, options).result()
+        except PROCESS_DIED as error:
+            raise CurateError(f"the training process for {run} died (out of memory?): try a smaller batch") from error

@@ -1,60 +1,56 @@
 """The views of a review that take long, worked out in another process while the App is open."""
 
-import os
-import sys
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
 from pathlib import Path
 
-import loky
-import psutil
-from loky.process_executor import ShutdownExecutorError
-
 from leafcurate.curation.store import Contents, Store
-from leafcurate.parallel.pool import follow
+from leafcurate.parallel.executors import PROCESS_DIED, PROCESS_STOPPED, separate_process
 from leafcurate.reviewing.queues import VIEWS, Finder
 from leafcurate.reviewing.sheets import Queue
 from leafcurate.schemas.errors import CurateError
 
-_PAGE_LOAD_SECONDS = 4
+log = logging.getLogger(__name__)
+
+_PAGE_LOAD_SECONDS = 4  # the App's first page needs the cores more
+
+AddView = Callable[[str, Queue], None]
 
 
 @contextmanager
-def finding(
-    store: Store, contents: Contents, finders: dict[str, Finder], add: Callable[[str, Queue], None]
-) -> Iterator[None]:
-    executor = loky.ProcessPoolExecutor(1, initializer=_give_way, initargs=(os.getpid(),))
-
-    def collect() -> None:
-        for name, future in futures.items():
-            try:
-                add(name, queue := future.result())
-                print(
-                    f"Added the view '{VIEWS[name].title}' ({len(queue.reasons):,} images): reload the page",
-                    file=sys.stderr,
-                )
-            except CurateError as error:
-                print(f"No view '{VIEWS[name].title}': {error}", file=sys.stderr)
-            except (CancelledError, loky.BrokenProcessPool, ShutdownExecutorError):
-                return
-
-    futures = {name: executor.submit(_find, find, store.root, contents.revision) for name, find in finders.items()}
-    (collector := threading.Thread(target=collect, daemon=True)).start()
+def finding(store: Store, contents: Contents, finders: dict[str, Finder], add: AddView) -> Iterator[None]:
+    futures: dict[str, Future[Queue]] = {}
+    collector = threading.Thread(target=_collect, args=(futures, add), daemon=True)
     try:
-        yield
+        with separate_process(background=True) as process:
+            process.submit(time.sleep, _PAGE_LOAD_SECONDS)
+            for name, find in finders.items():
+                futures[name] = process.submit(_find, find, store.root, contents.revision)
+            collector.start()
+            yield
     finally:
-        executor.shutdown(kill_workers=True)
-        collector.join()
+        if collector.is_alive():
+            collector.join()
+
+
+def _collect(futures: dict[str, Future[Queue]], add: AddView) -> None:
+    for name, future in futures.items():
+        title = VIEWS[name].title
+        try:
+            queue = future.result()
+            add(name, queue)
+        except CurateError as error:
+            log.warning(f"No view '{title}': {error}")
+        except (CancelledError, PROCESS_DIED, PROCESS_STOPPED):
+            return
+        else:
+            log.info(f"Added the view '{title}' ({len(queue.reasons):,} images): reload the page")
 
 
 def _find(find: Finder, root: Path, revision: int) -> Queue:
-    return find(Store(root), Store(root).read(revision))
-
-
-def _give_way(parent: int) -> None:
-    follow(parent)
-    psutil.Process().nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 19))
-    time.sleep(_PAGE_LOAD_SECONDS)
+    store = Store(root)
+    return find(store, store.read(revision))
