@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from leafcurate.dataset import Dataset, audit
     from leafcurate.detectors.api import compress, evaluate, load_detector, monitor, predict, train
+    from leafcurate.parallel.progress import show_progress
     from leafcurate.pipeline.demo.command import demo
     from leafcurate.pipeline.run import run_pipeline
     from leafcurate.reviewing.command import review
@@ -26,6 +27,7 @@ __all__ = [
     "predict",
     "review",
     "run_pipeline",
+    "show_progress",
     "train",
 ]
 
@@ -43,6 +45,7 @@ _MODULE_OF = {
     "predict": "detectors.api",
     "review": "reviewing.command",
     "run_pipeline": "pipeline.run",
+    "show_progress": "parallel.progress",
     "train": "detectors.api",
 }
 

@@ -75,6 +75,12 @@ class Dataset:
         strict: bool = False,
         credit: str | None = None,
         licence: str | None = None,
+        name: str | None = None,
+        encoding: str | None = None,
+        setting: str | None = None,
+        boxes: str | None = None,
+        as_is: bool = False,
+        model_inputs: str | Sequence[str] = (),
     ) -> Summary:
         """Add folders or archives. A source that is already there brings in only its changes."""
         from leafcurate.curation.merge.command import MergeOptions, merge
@@ -89,6 +95,12 @@ class Dataset:
             strict=strict,
             credit=credit,
             licence=licence,
+            name=name,
+            encoding=encoding,
+            setting=setting,
+            boxes=boxes,
+            as_is=as_is,
+            model_inputs=[model_inputs] if isinstance(model_inputs, str) else model_inputs,
             workers=self._pool(),
         )
         return merge(self._store, list(map(Path, sources)), options)

@@ -8,8 +8,10 @@ from typing import Annotated
 
 import typer
 
-from leafcurate.cli import audit, curation, history, models, review, training
+from leafcurate.cli import audit, curation, history, merge, models, review, training
 from leafcurate.cli.printing import plain, show_log_messages
+from leafcurate.parallel.process import claim_process
+from leafcurate.parallel.progress import show_progress
 from leafcurate.schemas.errors import CurateError, UsageError
 from leafcurate.schemas.telemetry import TELEMETRY_OFF
 
@@ -22,7 +24,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (
-    curation.merge,
+    merge.merge,
     curation.dedupe,
     curation.split,
     curation.augment,
@@ -65,8 +67,8 @@ def _set_up_process() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # a Chinese name on a console that has no Chinese
     for name, value in TELEMETRY_OFF.items():
         os.environ.setdefault(name, value)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, on cores that the workers need
-    gc.set_threshold(100_000)  # imports and tables make many objects and few cycles
+    claim_process()
+    show_progress()
     show_log_messages()
 
 
