@@ -3,10 +3,9 @@
 from collections import Counter
 from pathlib import Path
 
+from leafcurate.curation.resolve.fates import WHY_WAITING
 from leafcurate.curation.store import Contents
 from leafcurate.schemas.records import Finding, Image
-
-WHY_WAITING = {"unlabelled": "unlabelled", "incomplete": "lost a box", "conflict": "with copies that disagree"}
 
 
 def title_for(done: str, root: Path, contents: Contents, changed: bool) -> str:

@@ -9,8 +9,9 @@ Split = Literal["train", "val", "test"]
 Provenance = Literal["source", "auto", "model", "review"]
 Setting = Literal["lab", "field"]  # `lab` is one leaf on a plain ground
 Status = Literal["kept", "duplicate", "excluded", "unreadable"]
-# `incomplete` lost a box to a fault; `conflict` has copies that disagree on the class.
-Annotation = Literal["boxed", "empty", "unlabelled", "incomplete", "conflict"]
+# `incomplete` lost a box to a fault, `held_back` comes from a source with a fault throughout, and `conflict` has copies
+# that disagree on the class, the stage, or whether there is anything to box.
+Annotation = Literal["boxed", "empty", "unlabelled", "incomplete", "held_back", "conflict"]
 Verdict = Literal["exclude", "keep"] | None
 Box = tuple[float, float, float, float]
 
@@ -29,6 +30,7 @@ class Object(Struct, gc=False):
     confidence: float | None = None  # of an automatic box
     lesion_share: float | None = None
     suggested_stage: Stage | None = None  # an estimate: never exported or trained on
+    difficult: bool = False  # VOC's `difficult` or COCO's `iscrowd`: scores count neither a hit nor a miss on it
 
     @property
     def automatic(self) -> bool:
@@ -78,6 +80,7 @@ class Origin(Struct, kw_only=True, gc=False):
     parents: list[str] = []  # the images that an augmented export made this one from
     upstream_id: str | None = None  # its id, and its origins, in the dataset that exported it
     upstream: list[Place] = []
+    corrected: bool = False  # its annotations were edited after that export
     excluded: str | None = None  # why
 
     @property
@@ -105,6 +108,9 @@ class Image(Struct, kw_only=True, gc=False):
     compared: bool = False  # dedupe has seen it
     annotation: Annotation = "unlabelled"
     objects: list[Object] = []
+    image_label: str | None = None  # the class of a photo that came without boxes
+    main_origin: Place | None = None  # of an image with several origins, the one with the best annotations
+    boxes_from: Place | None = None  # the copy whose annotations are in force, if they are not the image's own
     group: str = ""
     split: Split | None = None
     fold: int | None = None  # the fold in which it is tested
@@ -164,6 +170,15 @@ class Review(Struct, gc=False):
     decision: Verdict = None  # `keep`: it is no duplicate
     objects: list[Object] | None = None  # None leaves the sources' in force
     replaces: list[Object] = []  # what the best origin had at the time
+
+
+class Exclusion(Struct, frozen=True, gc=False):
+    """What `exclude` took out: a photo with its copies, a whole source, or one source's file of an image."""
+
+    reason: str
+    image: str | None = None
+    source: str | None = None
+    revision: int = 0  # the last one that had it, and that knows its split
 
 
 class Finding(Struct, gc=False):

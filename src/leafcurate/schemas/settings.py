@@ -42,12 +42,22 @@ class SplitPlan(Struct, kw_only=True):
     seed: int = 0
     group_by: list[str] = []
     keep_test: bool = False
+    test_sources: list[str] = []  # held out whole, as the test split
+
+
+class Relabelling(Struct, kw_only=True):
+    """One `relabel`. Each label is looked up once, so two can be swapped. None drops a class."""
+
+    renames: dict[str, str | None] = {}
+    renames_by_source: dict[str, dict[str, str | None]] = {}
+    sources: list[str] = []  # those that the dataset had at the time
 
 
 class Settings(Struct, kw_only=True):
     sources: dict[str, LabelRules] = {}
     facts: dict[str, SourceFacts] = {}
     taxonomies: list[TaxonomyFile] = []
+    relabellings: list[Relabelling] = []  # oldest first
     split: SplitPlan | None = None
     recipe: dict[str, Any] | None = None
 

@@ -83,6 +83,8 @@ def _take_best_origin(image: Image, origins: list[Origin]) -> Origin:
     image.status, image.duplicate_of = "kept" if usable else "excluded", None
     image.reason = None if usable else next(origin.excluded for origin in origins if origin.excluded)
     image.annotation, image.objects = best.annotation, best.objects
+    image.image_label, image.setting = best.image_label, best.setting or "field"
+    image.main_origin = best.place if len(origins) > 1 else None
     return best
 
 

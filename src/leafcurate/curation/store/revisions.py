@@ -19,7 +19,7 @@ from leafcurate.curation.store.paths import preview_file
 from leafcurate.files.images import StoredFile, wants_preview
 from leafcurate.files.text import read_json
 from leafcurate.schemas.errors import CurateError, FileError, blaming, was_cut_short
-from leafcurate.schemas.records import Finding, Image, Match, Origin, Review
+from leafcurate.schemas.records import Exclusion, Finding, Image, Match, Origin, Review
 from leafcurate.schemas.settings import Settings
 
 FORMAT_VERSION = 3
@@ -29,6 +29,7 @@ _TABLES: dict[str, type[Struct]] = {
     "matches": Match,
     "findings": Finding,
     "reviews": Review,
+    "exclusions": Exclusion,
 }
 _LOCK = ".lock"
 _SCRATCH = ".scratch"
@@ -56,6 +57,7 @@ class Contents(Struct):
     reviews: list[Review]
     settings: Settings
     revision: int
+    exclusions: list[Exclusion] = []
 
     def origins_by_image(self) -> dict[str, list[Origin]]:
         grouped: dict[str, list[Origin]] = defaultdict(list)
@@ -112,7 +114,9 @@ class Store:
                 origin.objects = image.objects
             origins.append(origin)
         matches, findings, reviews = (list(rows(name)) for name in ("matches", "findings", "reviews"))
-        return Contents(images, origins, matches, findings, reviews, head.settings, head.number)
+        return Contents(
+            images, origins, matches, findings, reviews, head.settings, head.number, list(rows("exclusions"))
+        )
 
     def files_of(self, images: Iterable[Image]) -> list[StoredFile]:
         root = self.root.resolve()
@@ -170,6 +174,8 @@ class Store:
         }
         if contents.reviews:
             rows["reviews"] = sorted(contents.reviews, key=lambda review: review.image)
+        if contents.exclusions:
+            rows["exclusions"] = sorted(contents.exclusions, key=lambda row: (row.source or "", row.image or ""))
         tables = {name: self._write_table(name, table) for name, table in rows.items()}
         head = self.head(or_unborn=True)
         if (tables, contents.settings) == (head.tables, head.settings):

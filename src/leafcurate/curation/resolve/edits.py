@@ -1,0 +1,77 @@
+"""What `exclude` and `relabel` mean for the origins. The stored origins stay as their sources gave them."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+from msgspec.structs import replace
+
+from leafcurate.curation.store import Contents
+from leafcurate.schemas.records import Image, Object, Origin
+from leafcurate.schemas.settings import Relabelling
+
+DROPPED = "its classes were dropped by relabel"
+
+Renames = Mapping[str, str | None]
+
+
+def origins_in_force(contents: Contents) -> dict[str, list[Origin]]:
+    """Each image's origins under the dataset's present labels, and marked as excluded where their file or source is."""
+    reasons = {(row.source, row.image): row.reason for row in contents.exclusions if row.source}
+    relabellings = contents.settings.relabellings
+    if not (reasons or relabellings):
+        return contents.origins_by_image()
+    renames_of = cache(lambda source: renames_in_force(relabellings, source))
+    origins: dict[str, list[Origin]] = defaultdict(list)
+    for stored in contents.origins:
+        origin = _relabelled_origin(stored, renames_of(stored.source))
+        reason = reasons.get((origin.source, None)) or reasons.get((origin.source, origin.image))
+        if reason and not stored.excluded:
+            origin = replace(origin, excluded=reason)
+        origins[origin.image].append(origin)
+    return origins
+
+
+def main_origin(image: Image, origins: Sequence[Origin]) -> Origin:
+    """The file that stands for the image, where one source or one name has to be given."""
+    if image.main_origin is None:
+        return origins[0]
+    return next((origin for origin in origins if origin.place == image.main_origin), origins[0])
+
+
+def renames_in_force(relabellings: Sequence[Relabelling], source: str) -> Renames:
+    """What all the relabellings, one after another, make of a source's labels."""
+    # A source that came later may already use the new names, as an export does: a swap must not be made twice.
+    new_names: set[str | None] = set()
+    combined: dict[str, str | None] = {}
+    for step in reversed(relabellings):
+        renames = step.renames | step.renames_by_source.get(source, {})
+        if source not in step.sources:
+            new_names.update(step.renames.values())
+            renames = {old: new for old, new in renames.items() if old not in new_names}
+        combined |= {old: new and combined.get(new, new) for old, new in renames.items()}
+    return combined
+
+
+def relabelled(objects: list[Object], renames: Renames) -> list[Object]:
+    """The objects under their new labels, without those of dropped classes."""
+    result = []
+    for item in objects:
+        label = renames.get(item.label, item.label)
+        if label == item.label:
+            result.append(item)
+        elif label and label.endswith("/healthy"):
+            result.append(replace(item, label=label, stage=None, suggested_stage=None))
+        elif label:
+            result.append(replace(item, label=label))
+    # Two merged classes may have named one box.
+    return list({(item.label, item.box): item for item in result}.values())
+
+
+def _relabelled_origin(origin: Origin, renames: Renames) -> Origin:
+    if not renames or renames.keys().isdisjoint(origin.labels):
+        return origin
+    if not any(renames.get(label, label) for label in origin.labels):
+        return replace(origin, excluded=origin.excluded or DROPPED)  # with no box left, it would pass for empty
+    image_label = origin.image_label and renames.get(origin.image_label, origin.image_label)
+    return replace(origin, objects=relabelled(origin.objects, renames), image_label=image_label)
