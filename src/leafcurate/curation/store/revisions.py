@@ -21,6 +21,7 @@ from leafcurate.files.text import read_json
 from leafcurate.schemas.errors import CurateError, FileError, blaming, was_cut_short
 from leafcurate.schemas.records import Exclusion, Finding, Image, Match, Origin, Review
 from leafcurate.schemas.settings import Settings
+from leafcurate.schemas.steps import Step
 
 FORMAT_VERSION = 3
 _TABLES: dict[str, type[Struct]] = {
@@ -41,6 +42,7 @@ class Revision(Struct, kw_only=True):
     number: int = 0
     time: str = ""
     command: str = ""
+    step: Step | None = None  # the call that made it, for a pipeline file
     images: int = 0
     undoes_to: int | None = None  # the revision that `undo` would restore
     tables: dict[str, str] = {}
@@ -76,8 +78,8 @@ def is_dataset(path: Path) -> bool:
 
 
 class Store:
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, step: Step | None = None) -> None:
+        self.root, self.step = root, step
         self.scratch = root / _SCRATCH
 
     def head(self, *, or_unborn: bool = False) -> Revision:
@@ -183,6 +185,7 @@ class Store:
         contents.revision = self._append(
             Revision(images=len(contents.images), tables=tables, settings=contents.settings, undoes_to=head.number),
             command,
+            self.step,
         )
         return True
 
@@ -196,8 +199,9 @@ class Store:
             self._append(self.revision(head.undoes_to), f"undo {undone.number}")
             return undone
 
-    def _append(self, revision: Revision, command: str) -> int:
+    def _append(self, revision: Revision, command: str, step: Step | None = None) -> int:
         revision.number, revision.command = self.head(or_unborn=True).number + 1, command
+        revision.step = step
         revision.time = datetime.now(UTC).isoformat(timespec="seconds")
         self._write(self._revision_file(revision.number), msgspec.json.format(msgspec.json.encode(revision)))
         self._point_to(revision.number)
