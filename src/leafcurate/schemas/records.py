@@ -31,6 +31,7 @@ class Object(Struct, gc=False):
     lesion_share: float | None = None
     suggested_stage: Stage | None = None  # an estimate: never exported or trained on
     difficult: bool = False  # VOC's `difficult` or COCO's `iscrowd`: scores count neither a hit nor a miss on it
+    lesion: bool = False  # the box marks a lesion, not a whole leaf
 
     @property
     def automatic(self) -> bool:
@@ -71,7 +72,7 @@ class Origin(Struct, kw_only=True, gc=False):
     objects: list[Object] = []
     image_label: str | None = None
     setting: Setting | None = None  # as measured at its merge, or as the user stated
-    merged_at: int = 0  # higher for the origin whose annotations were merged later
+    merged_at: int = 0  # the revision in which its annotations last changed
     keys: list[GroupKey] = []
     series: str | None = None
     shot: float | None = None

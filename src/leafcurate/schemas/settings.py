@@ -34,6 +34,8 @@ class SourceFacts(Struct, kw_only=True):
     location: str  # the folder's or archive's name
     credits: list[Credit]
     options: dict[str, list[str]] = {}  # of `merge`, with files by name alone
+    locations: list[str] = []  # digests of where it lay, by which a later merge knows it
+    digest: str = ""  # of its files and all that they state
 
 
 class SplitPlan(Struct, kw_only=True):
@@ -60,6 +62,7 @@ class Settings(Struct, kw_only=True):
     relabellings: list[Relabelling] = []  # oldest first
     split: SplitPlan | None = None
     recipe: dict[str, Any] | None = None
+    dedupe_rules: int = 0  # the version of the comparison that made the matches; dedupe compares again if it is older
 
 
 def parse_ratios(ratios: str | Sequence[float]) -> tuple[float, float, float]:
@@ -81,6 +84,7 @@ def split_plan(
     group_by: Sequence[str],
     keep_test: bool,
     earlier: SplitPlan | None,
+    test_sources: Sequence[str] = (),
 ) -> SplitPlan:
     """What is not stated stays as it was in the earlier plan."""
     if ratios is not None and folds is not None:
@@ -95,6 +99,9 @@ def split_plan(
     if keep_test and plan.folds:
         raise UsageError("folds test every image once, so they cannot keep a published test part")
     plan.keep_test = keep_test or (plan.keep_test and not plan.folds)
+    if test_sources and plan.folds:
+        raise UsageError("folds test every image once, so they cannot hold a source out")
+    plan.test_sources = [] if plan.folds else sorted(set(test_sources)) or plan.test_sources
     return plan
 
 
