@@ -32,13 +32,17 @@ class Decoded:
         return self._example.rough_pixels(least_side)
 
 
-def save_donors(folder: Path, train: list[Example]) -> Path:
-    """Workers read the training part from a file, once, so that it is not sent with every shard."""
+def donors_of(train: list[Example], repeats: list[int]) -> Donors:
+    return Donors([example for example, times in zip(train, repeats, strict=True) for _ in range(times)])
+
+
+def save_donors(folder: Path, train: list[Example], repeats: list[int] | None = None) -> Path:
+    """Workers read the training split from a file, once, so that it is not sent with every shard."""
     path = folder / f"donors-{uuid4().hex}"  # a worker remembers the file by its name
-    path.write_bytes(msgspec.msgpack.encode(train))
+    path.write_bytes(msgspec.msgpack.encode((train, repeats or [1] * len(train))))
     return path
 
 
 @lru_cache(1)
 def load_donors(path: Path) -> Donors:
-    return Donors(msgspec.msgpack.decode(path.read_bytes(), type=list[Example]))
+    return donors_of(*msgspec.msgpack.decode(path.read_bytes(), type=tuple[list[Example], list[int]]))

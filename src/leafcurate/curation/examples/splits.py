@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from leafcurate.curation.dedupe.command import uncompared
 from leafcurate.curation.resolve.groups import tree_or_plot
 from leafcurate.curation.store import Contents, Store
-from leafcurate.files.images import Pixels, StoredFile, resize, shrunk
+from leafcurate.files.images import Pixels, StoredFile
 from leafcurate.schemas.errors import CurateError, UsageError
-from leafcurate.schemas.records import SPLITS, Image, Object, Origin, Place, Reading, Split
+from leafcurate.schemas.records import SPLITS, Image, Object, Origin, Place, Reading, Setting, Split
 
 
 class Example(Struct, gc=False):
@@ -20,10 +20,16 @@ class Example(Struct, gc=False):
     plain: bool
     objects: list[Object]
     sensors: list[Reading]
+    setting: Setting = "field"
+    source: str = ""
+
+    @property
+    def domain(self) -> Setting:
+        """Its side of the mix. A photo that was boxed automatically is no scarce field photo, whatever its ground."""
+        return "lab" if any(item.provenance == "auto" for item in self.objects) else self.setting
 
     def pixels(self, max_side: int | None) -> Pixels:
-        size = shrunk(self.size, max_side)
-        return resize(self.rough_pixels(max(size)), size)
+        return StoredFile(self.file, self.size, self.plain).decode(max_side, fit=True)
 
     def rough_pixels(self, least_side: int) -> Pixels:
         return StoredFile(self.file, self.size, self.plain).decode(least_side)
@@ -46,7 +52,7 @@ Splits = dict[Split, list[Example]]
 def contexts_of(contents: Contents) -> dict[str, Context]:
     return {
         image_id: Context(
-            place=(origins[0].upstream or [origins[0].place])[0],
+            place=_first_place(origins),
             group=contents.images[image_id].group,
             ids=sorted({image_id, *(origin.upstream_id for origin in origins if origin.upstream_id)}),
             plant=next(filter(None, map(tree_or_plot, origins)), None),
@@ -57,12 +63,18 @@ def contexts_of(contents: Contents) -> dict[str, Context]:
     }
 
 
+def _first_place(origins: list[Origin]) -> Place:
+    """Where the photo first came from, through any export."""
+    return (origins[0].upstream or [origins[0].place])[0]
+
+
 def sensors_of(origins: list[Origin]) -> list[Reading]:
     return list({reading.name: reading for origin in origins for reading in origin.sensors}.values())
 
 
 def example_of(root: Path, image: Image, origins: list[Origin]) -> Example:
-    return Example(image.id, f"{root}/{image.file}", image.size, image.plain, image.objects, sensors_of(origins))
+    file, source = f"{root}/{image.file}", _first_place(origins).source
+    return Example(image.id, file, image.size, image.plain, image.objects, sensors_of(origins), image.setting, source)
 
 
 def splits_of(store: Store, contents: Contents, fold: int | None) -> Splits:
@@ -75,29 +87,32 @@ def splits_of(store: Store, contents: Contents, fold: int | None) -> Splits:
     if plan:
         unplaced = {image.id for image in contents.images.values() if image.in_use and not image.split_name}
         unchecked = {image_id for image_id in uncompared(contents) if contents.images[image_id].in_use}
-        if newcomers := unplaced | unchecked:
+        newcomers = unplaced | unchecked
+        if newcomers:
             raise CurateError(
                 f"{len(newcomers)} images came after the split, and may be copies of held-out ones. "
                 f"`curate split {store.root}` checks and places them, and leaves the others where they are"
             )
     origins, root = contents.origins_by_image(), store.root.resolve()
-    parts: Splits = {split: [] for split in SPLITS}
+    splits: Splits = {split: [] for split in SPLITS}
     for _, image in sorted(contents.images.items()):
         if image.trainable:
-            parts[_part_of(image, fold)].append(example_of(root, image, origins[image.id]))
-    if not any(parts.values()):
+            splits[split_of(image, fold)].append(example_of(root, image, origins[image.id]))
+    if not any(splits.values()):
         raise CurateError(f"{store.root} has no boxed or confirmed-empty image; `curate list --findings` may say why")
-    return parts
+    return splits
 
 
-def _part_of(image: Image, fold: int | None) -> Split:
+def split_of(image: Image, fold: int | None) -> Split:
     if fold is None:
         return image.split or "train"
-    return "test" if image.fold == fold else "val" if image.val_fold == fold else "train"
+    if image.fold == fold:
+        return "test"
+    return "val" if image.val_fold == fold else "train"
 
 
-def labels_of(parts: Splits) -> list[str]:
-    return sorted({item.label for part in parts.values() for example in part for item in example.objects})
+def labels_of(splits: Splits) -> list[str]:
+    return sorted({item.label for examples in splits.values() for example in examples for item in example.objects})
 
 
 def with_stage_as_class(item: Object) -> Object:
