@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from leafcurate.converters.source import Source
 from leafcurate.files.text import number
-from leafcurate.schemas.records import Box, GroupKey, Object, Place, Reading, Split, Stage
+from leafcurate.schemas.records import Box, GroupKey, Object, Place, Reading, Setting, Split, Stage
 from leafcurate.schemas.stages import stage_in_prose, stage_named
 
 
@@ -20,6 +20,7 @@ class Shape(Struct, gc=False):
     stage: Stage | None = None
     line: int | None = None
     ignored: bool = False  # `difficult` or a crowd: a score neither demands nor penalises it
+    confidence: float | None = None  # a model made it, and nobody has edited it since
 
 
 class Exported(Struct, kw_only=True, omit_defaults=True, gc=False):
@@ -40,6 +41,11 @@ class Exported(Struct, kw_only=True, omit_defaults=True, gc=False):
     sensors: list[Reading] = []
     parents: list[str] = []
     steps: list[str] = []
+    setting: Setting | None = None
+    image_label: str | None = None  # the class of a photo that has no boxes
+    cut_from: str | None = None  # for a tile or a crop, whose `id` is its own: the id of its photo
+    window: tuple[int, int, int, int] | None = None  # and where in that photo it lies
+    repeats: int = 1  # how often an epoch shows it, under the export's mix
 
 
 class Entry(Struct, gc=False):
@@ -55,6 +61,7 @@ class Entry(Struct, gc=False):
     crop: str | None = None
     stage: Stage | None = None
     split: Split | None = None
+    setting: Setting | None = None  # where the layout itself says
     keys: list[GroupKey] = []
     series: str | None = None
     shot: float | None = None
