@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 
 import pytest
 from PIL import Image
@@ -40,6 +41,9 @@ train: {data: out, model: yolov8n, out: run, epochs: 1, imgsz: 64, pretrained: f
         ("train: {model: bsmamaba, out: run}", "unknown model"),
         ("train: {model: aslvn, out: field}", "never overwritten"),
         ("augment: {recipe: potato}", "no such recipe"),
+        ("relabel: {map: gone.yaml}", "gone.yaml: no such file"),
+        ("exclude: {}", "needs `where`, `cap` or both"),
+        ("steps: [dedupe]", "so `merge` must be one of its entries"),
         ("split: {folds: 5}\nexport: {out: out}", "needs a `fold`"),
         ("split: {folds: 2}\ntrain: [{model: aslvn, out: a, fold: 1}, {model: aslvn, out: b, fold: 3}]", "from 1 to 2"),
         ("split: {folds: 2}\ntrain: [{model: aslvn, out: a, fold: all}, {model: aslvn, out: b, fold: x}]", "fold 'x'"),
@@ -50,6 +54,37 @@ def test_a_mistake_in_a_late_step_is_found_before_the_first_runs(tmp_path, steps
     with pytest.raises(CurateError, match=message):
         run_pipeline(write(tmp_path, {"p.yaml": START + steps}) / "p.yaml")
     assert not (tmp_path / "leaves").exists()
+
+
+def test_steps_run_in_their_own_order_and_no_other_is_added(tmp_path):
+    write(tmp_path / "a", field_files(range(6)))
+    write(tmp_path / "b", field_files(range(6, 9)))
+    text = """
+dataset: leaves
+steps:
+  - merge: {sources: [a], map: map.yaml}
+  - dedupe
+  - split: {ratios: "4:1:1", fresh: true}
+  - merge: {sources: [b]}
+"""
+    write(tmp_path, {"p.yaml": text, "map.yaml": "tomato/late_blight: tomato/leaf_mold"})
+    assert len(run_pipeline(tmp_path / "p.yaml")) == 4
+    found = Counter((image.objects[0].label, image.split) for image in Dataset(tmp_path / "leaves").images())
+    mold, blight = "tomato/leaf_mold", "tomato/late_blight"
+    assert found == {(mold, "train"): 4, (mold, "val"): 1, (mold, "test"): 1, (blight, None): 3}
+
+
+@pytest.mark.parametrize(
+    ("steps", "message"),
+    [
+        ("[dedupe, splt]", "step 2 is `splt`, and must be one of merge"),
+        ("[{split: {sed: 1}}]", "step 1 .split.: .*unknown field `sed`"),
+        ("[{dedupe: {}, split: {}}]", "step 1 must be one command"),
+    ],
+)
+def test_a_wrong_step_is_named_by_its_number(tmp_path, steps, message):
+    with pytest.raises(CurateError, match=rf"p\.yaml: {message}"):
+        run_pipeline(write(tmp_path, {"p.yaml": f"dataset: leaves\nsteps: {steps}"}) / "p.yaml")
 
 
 def test_the_demo_finds_its_planted_copies_and_marks_its_images(tmp_path, monkeypatch):

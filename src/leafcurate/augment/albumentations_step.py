@@ -18,6 +18,7 @@ from leafcurate.augment.sample import GREY, Donors, Rng, Sample, mask_of
 from leafcurate.augment.step import Step
 from leafcurate.files.images import Pixels
 from leafcurate.schemas.errors import CurateError
+from leafcurate.schemas.telemetry import telemetry_off
 
 _CELLS = 12  # across an object, to measure how much of it still shows
 _MOVES_NOTHING = ("Morphological",)  # though albumentations counts it as spatial
@@ -68,7 +69,8 @@ def _typed(value: Any) -> Any:
 
 @cache
 def _transform(name: str, encoded_settings: bytes) -> Any:
-    import albumentations as A
+    with telemetry_off():
+        import albumentations as A
 
     kinds = (A.ImageOnlyTransform, A.DualTransform)
     known = {key: kind for key, kind in vars(A).items() if isinstance(kind, type) and issubclass(kind, kinds)}

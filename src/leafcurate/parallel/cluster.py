@@ -13,13 +13,14 @@ import cv2
 
 from leafcurate.parallel.process import owns_process
 from leafcurate.schemas.errors import CurateError, FileError, UsageError, WorkerDied, require_extra
+from leafcurate.schemas.telemetry import telemetry_off
 
 require_extra("ray", "ray")
-os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")  # in any process: nothing is sent anywhere unasked
 if owns_process():
     os.environ.setdefault("RAY_IGNORE_UNHANDLED_ERRORS", "1")  # after the first failed shard, the others are no news
 
-import ray  # noqa: E402
+with telemetry_off():
+    import ray
 
 _CONNECT_SECONDS = 5
 _LAST_TASKS_SECONDS = 30
@@ -59,7 +60,8 @@ def connect(address: str) -> None:
         if address != "auto":
             # Ray itself keeps trying a wrong address for many minutes.
             socket.create_connection(_host_and_port(address), _CONNECT_SECONDS).close()
-        ray.init(address, logging_level="error", log_to_driver=False)
+        with telemetry_off():
+            ray.init(address, logging_level="error", log_to_driver=False)
     except (OSError, RuntimeError, ValueError) as error:
         raise CurateError(f"cannot join a Ray cluster at {address}: {error}") from error
 

@@ -50,19 +50,21 @@ def demo(
             on_step(summary)
 
     sources = "\n".join(f"    - {root.relative_to(folder).as_posix()}" for root in write_sources(folder / "sources"))
-    (pipeline := folder / "pipeline.yaml").write_text(_CURATION.format(sources=sources) + _TRAINING * train)
+    curation, orchard = _CURATION.format(sources=sources), _ORCHARD
+    if train:
+        curation += _TRAINING
+        orchard += _ORCHARD_TRAINING
+    pipeline = folder / "pipeline.yaml"
+    pipeline.write_text(curation)
     run_pipeline(pipeline, on_step=done)
     done(Dataset(folder / "leaves").report(folder / "report.html"))
     write_orchard(folder / "sources" / "synthetic-orchard")
-    (folder / "orchard.yaml").write_text(_ORCHARD + _ORCHARD_TRAINING * train)
+    (folder / "orchard.yaml").write_text(orchard)
     run_pipeline(folder / "orchard.yaml", on_step=done)
     if train:
         done(evaluate(folder / "run-aslvn"))
         done(monitor(folder / "run-aslvn", folder / "orchard", out=folder / "monitor"))
     notes = ["Its leaves are drawn, so its scores say nothing about real plants", f"Copy {pipeline} for your own data"]
-    done(
-        Summary(
-            title=f"The demo is in {folder}", notes=notes, next_command=["curate", "review", str(folder / "leaves")]
-        )
-    )
+    next_command = ["curate", "review", str(folder / "leaves")]
+    done(Summary(title=f"The demo is in {folder}", notes=notes, next_command=next_command))
     return summaries

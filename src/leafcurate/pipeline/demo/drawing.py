@@ -52,9 +52,8 @@ def draw_scene(rng: Rng, leaves: Sequence[Lesions], size: tuple[int, int], *, fi
 
 
 def as_jpeg(pixels: Pixels, quality: int = 90) -> bytes:
-    PIL.Image.fromarray(pixels).save(
-        buffer := io.BytesIO(), "JPEG", quality=quality, comment=f"{MARK}: drawn by leafcurate"
-    )
+    buffer = io.BytesIO()
+    PIL.Image.fromarray(pixels).save(buffer, "JPEG", quality=quality, comment=f"{MARK}: drawn by leafcurate")
     return buffer.getvalue()
 
 
@@ -83,9 +82,8 @@ def _draw_leaf(canvas: Array, rng: Rng, centre: Array, length: float, lesions: L
         cv2.polylines(blade, [at(vein)], False, (green + 30).tolist(), 1)
     for _ in range(lesions.number):
         spot = at(rng.uniform(-0.32, 0.28) + 1j * rng.uniform(-0.2, 0.2))[0].tolist()
-        cv2.circle(
-            blade, spot, max(round(lesions.radius * length * rng.uniform(0.6, 1.2)), 1), lesions.colour, cv2.FILLED
-        )
+        radius = max(round(lesions.radius * length * rng.uniform(0.6, 1.2)), 1)
+        cv2.circle(blade, spot, radius, lesions.colour, cv2.FILLED)
     inside = cv2.fillPoly(np.zeros(canvas.shape[:2], np.uint8), [outline], (1,)) > 0
     canvas[inside] = (cv2.blur(blade, (2, 2)) + _mottle(rng, canvas.shape[1::-1], 5) * 9)[inside]
     x1, y1, x2, y2 = boxes.around(outline.ravel().astype(float).tolist())

@@ -63,7 +63,7 @@ def _plantdoc(root: Path, rng: Rng) -> None:
         objects = [Object(names[kind], box) for kind, box in zip(kinds, drawn, strict=True)]
         images.append(_labelled(f"images/train/photo{number}.jpg", "train", pixels, objects))
         _save(root / images[-1].path, pixels)
-        if number < 4:  # a mirrored, re-encoded copy in the published test part
+        if number < 4:  # a mirrored, re-encoded copy in the published test split
             mirrored = [Object(o.label, (256 - o.box[2], o.box[1], 256 - o.box[0], o.box[3])) for o in objects]
             images.append(_labelled(f"images/test/download{number}.jpg", "test", pixels, mirrored))
             _save(root / images[-1].path, pixels[:, ::-1], quality=70)

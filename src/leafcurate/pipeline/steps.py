@@ -1,0 +1,153 @@
+"""The steps of a pipeline file. Each has the keys of its command, and calls the `Dataset` method of its name."""
+
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+from msgspec import Struct
+
+from leafcurate.augment.recipe import BUILT_IN, load_recipe
+from leafcurate.converters.source import check_sources_exist
+from leafcurate.curation.examples.augment import NO_RECIPE
+from leafcurate.curation.export.command import check_format
+from leafcurate.dataset import Dataset
+from leafcurate.schemas.errors import FileError, UsageError
+from leafcurate.schemas.settings import split_plan
+from leafcurate.schemas.summary import Summary
+
+T = TypeVar("T")
+
+
+def listed(one_or_more: T | list[T] | None) -> list[T]:
+    if one_or_more is None:
+        return []
+    return one_or_more if isinstance(one_or_more, list) else [one_or_more]
+
+
+def path_from(folder: Path, path: str) -> Path:
+    """A path as a pipeline file in that folder means it."""
+    return folder / Path(path).expanduser()
+
+
+class Step(Struct, kw_only=True, forbid_unknown_fields=True):
+    """A key that the file leaves out is None, and its default is then the method's."""
+
+    input_files: ClassVar[tuple[str, ...]] = ()  # the keys that name a file to read, or a list of such files
+
+    def check(self, folder: Path) -> None:
+        """Raise for a mistake that shows without running anything."""
+        for key in self.input_files:
+            for name in listed(getattr(self, key)):
+                if not path_from(folder, name).is_file():
+                    raise FileError(path_from(folder, name), "no such file")
+
+    def keywords(self, folder: Path) -> dict[str, Any]:
+        stated = {key: getattr(self, key) for key in self.__struct_fields__ if getattr(self, key) is not None}
+        for key in stated.keys() & self.input_files:
+            if isinstance(stated[key], list):
+                stated[key] = [path_from(folder, name) for name in stated[key]]
+            else:
+                stated[key] = path_from(folder, stated[key])
+        return stated
+
+    def run(self, dataset: Dataset, folder: Path) -> Summary:
+        method = getattr(dataset, type(self).__name__.lower())
+        return method(**self.keywords(folder))
+
+
+class Merge(Step, kw_only=True, rename={"label_map": "map"}):
+    input_files = ("label_map", "taxonomy", "sensors")
+
+    sources: list[str]
+    name: str | None = None
+    format: str | None = None
+    encoding: str | None = None
+    crop: str | None = None
+    setting: str | None = None
+    boxes: str | None = None
+    label_map: str | None = None
+    only: str | list[str] | None = None
+    taxonomy: str | None = None
+    sensors: str | list[str] | None = None
+    model_inputs: str | list[str] | None = None
+    strict: bool | None = None
+    as_is: bool | None = None
+    credit: str | None = None
+    licence: str | None = None
+
+    def check(self, folder: Path) -> None:
+        check_sources_exist(path_from(folder, source) for source in self.sources)
+        super().check(folder)
+
+    def run(self, dataset: Dataset, folder: Path) -> Summary:
+        keywords = self.keywords(folder)
+        sources = [path_from(folder, source) for source in keywords.pop("sources")]
+        return dataset.merge(*sources, **keywords)
+
+
+class Dedupe(Step):
+    pass
+
+
+class Relabel(Step, kw_only=True, rename={"label_map": "map"}):
+    input_files = ("label_map",)
+
+    label_map: str
+
+
+class Exclude(Step, kw_only=True):
+    where: str | None = None
+    cap: int | None = None
+
+    def check(self, folder: Path) -> None:
+        if self.where is None and self.cap is None:
+            raise UsageError("`exclude` needs `where`, `cap` or both")
+
+
+class Include(Step, kw_only=True):
+    where: str
+
+
+class Split(Step, kw_only=True):
+    ratios: str | list[float] | None = None
+    folds: int | None = None
+    seed: int | None = None
+    group_by: str | list[str] | None = None
+    keep_test: bool | None = None
+    test_source: str | list[str] | None = None
+    fresh: bool | None = None
+
+    def check(self, folder: Path) -> None:
+        split_plan(self.ratios, self.folds, self.seed, listed(self.group_by), bool(self.keep_test), None)
+
+
+class Augment(Step, kw_only=True):
+    recipe: str
+    seed: int | None = None
+    balance: bool | None = None
+
+    def check(self, folder: Path) -> None:
+        if self.recipe != NO_RECIPE:
+            load_recipe(self.keywords(folder)["recipe"])
+
+    def keywords(self, folder: Path) -> dict[str, Any]:
+        keywords = super().keywords(folder)
+        if self.recipe not in (*BUILT_IN, NO_RECIPE):
+            keywords["recipe"] = path_from(folder, self.recipe)
+        return keywords
+
+
+class Export(Step, kw_only=True):
+    out: str
+    format: str | None = None
+    fold: int | None = None
+    stage_classes: bool | None = None
+    max_side: int | None = None
+    tile: int | None = None
+    overwrite: bool | None = None
+
+    def check(self, folder: Path) -> None:
+        if self.format is not None:
+            check_format(self.format)
+
+    def keywords(self, folder: Path) -> dict[str, Any]:
+        return super().keywords(folder) | {"out": path_from(folder, self.out)}
