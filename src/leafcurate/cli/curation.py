@@ -1,4 +1,4 @@
-"""The commands from merge to export."""
+"""The commands from dedupe to export."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,29 +8,6 @@ from typer import Argument, Option
 import leafcurate
 from leafcurate.cli.options import DatasetPath, Fold, Ray, Seed, Workers
 from leafcurate.cli.printing import print_summary
-
-
-def merge(
-    sources: Annotated[list[Path], Argument(metavar="SOURCE...", help="Folders, or zip, tar or 7z archives.")],
-    into: Annotated[Path, Option(metavar="DATASET", help="The dataset to make or add to.")],
-    format: Annotated[str | None, Option(metavar="NAME", help="Read only this format. [default: recognised]")] = None,
-    crop: Annotated[str | None, Option(metavar="NAME", help="The crop, for labels that name none.")] = None,
-    label_map: Annotated[Path | None, Option("--map", metavar="FILE", help="Labels to rename, join or drop.")] = None,
-    only: Annotated[list[str] | None, Option(metavar="PATTERN", help="Keep these labels, as 'tomato/*'.")] = None,
-    taxonomy: Annotated[Path | None, Option(metavar="FILE", help="More crops, conditions and aliases.")] = None,
-    sensors: Annotated[list[Path] | None, Option(metavar="FILE", help="Readings, trees and plots.")] = None,
-    strict: Annotated[bool, Option("--strict", help="Stop at the first fault and change nothing.")] = False,
-    credit: Annotated[str | None, Option(metavar="TEXT", help="Who made these sources, for reports.")] = None,
-    licence: Annotated[str | None, Option("--licence", "--license", metavar="TEXT", help="Their licence.")] = None,
-    workers: Workers = None,
-    ray: Ray = None,
-) -> None:
-    """Bring sources into a dataset, under one schema."""
-    summary = leafcurate.Dataset(into, workers=workers, ray=ray).merge(
-        *sources, format=format, crop=crop, label_map=label_map, only=only or (), taxonomy=taxonomy,
-        sensors=sensors or (), strict=strict, credit=credit, licence=licence,
-    )  # fmt: skip
-    print_summary(summary)
 
 
 def dedupe(dataset: DatasetPath, workers: Workers = None, ray: Ray = None) -> None:

@@ -9,7 +9,12 @@ from PIL import Image
 from support import BLIGHT, by_path, encoded, field_files, jpeg, labelme, manifest, merged, picture, shape, write
 
 from leafcurate import CurateError, Dataset
-from leafcurate.curation.split.balance import FREE, deal
+from leafcurate.curation.split.balance import UNASSIGNED, assign_groups
+from leafcurate.curation.split.command import assign
+from leafcurate.curation.store import Contents
+from leafcurate.schemas.records import Image as StoredImage
+from leafcurate.schemas.records import Object, Origin
+from leafcurate.schemas.settings import Settings, SplitPlan
 
 SIZE = (160, 120)
 LABELS = [BLIGHT, "tomato/healthy"]
@@ -137,17 +142,17 @@ def test_bursts_by_capture_time_stay_together(tmp_path):
 def test_a_rare_class_stands_in_every_part_if_it_can_and_is_named_if_not(tmp_path):
     files = field_files(range(30)) | field_files(range(30, 33), ["apple/scab"]) | field_files([40], ["grape/esca"])
     dataset = merged(tmp_path, files)
-    assert "Too few independent photos to stand in every part: grape/esca" in dataset.split().notes
+    assert "Too few independent photos to stand in every split: grape/esca" in dataset.split().notes
     assert by_path(dataset)["p40.jpg"].split == "train"
 
 
 @pytest.mark.parametrize("shares", [(0.7, 0.2, 0.1), (0.2,) * 5, (0.8, 0.2, 0)])
-def test_uneven_groups_are_dealt_to_within_a_point(shares):
+def test_uneven_groups_are_assigned_to_within_a_point(shares):
     rng = np.random.default_rng(0)
     counts = np.zeros((1500, 21))
     counts[np.arange(1500), rng.integers(20, size=1500)] = rng.geometric(0.3, 1500)
     counts[:, 20] = 1
-    parts = deal(counts, np.ones(21), shares, [], np.full(1500, FREE), seed=0)
+    parts = assign_groups(counts, np.ones(21), shares, [], np.full(1500, UNASSIGNED), seed=0)
     reached = np.array([counts[parts == part].sum(axis=0) for part in range(len(shares))]) / counts.sum(axis=0)
     assert np.abs(reached - np.array(shares)[:, None]).max() < 0.01
 
@@ -187,3 +192,37 @@ def test_shots_of_one_leaf_share_a_part(tmp_path, corpus, folder, least):
     together = [one == other for shots in parts.values() for one, other in combinations(shots, 2)]
     assert len(together) > 500
     assert np.mean(together) >= least
+
+
+def test_a_held_out_source_is_all_of_test_and_its_copies_elsewhere_do_not_train(tmp_path):
+    dataset = merged(tmp_path, field_files(range(18), LABELS, SIZE) | mirrored_copy("leak", 20), "home")
+    dataset.merge(
+        write(tmp_path / "away", field_files(range(20, 24), LABELS, SIZE) | field_files([30], ["apple/scab"]))
+    )
+    summary = dataset.split(test_source="away")
+    assert [row["images"] for row in summary.table.values()] == [14, 4, 5]
+    assert "In test alone, so no model can learn them: apple/scab" in summary.notes
+    dataset.merge(write(tmp_path / "later", field_files(range(40, 49), LABELS, SIZE)))
+    assert [row["images"] for row in dataset.split().table.values()] == [21, 6, 5]
+    kept = [image for image in dataset.images() if image.status == "kept"]
+    assert all((image.split == "test") == (image.origins[0].source == "away") for image in kept)
+    with pytest.raises(CurateError, match=r"no source 'abroad'.*: home, away, later"):
+        dataset.split(test_source="abroad")
+    with pytest.raises(CurateError, match="no image is left to train on"):
+        dataset.split(test_source=["home", "away", "later"])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_scarce_field_photos_of_each_class_are_shared_out_in_their_own_right(seed):
+    images, origins = {}, []
+    for number in range(1260):
+        field = number < 60
+        item = Object(f"tomato/class_{number % 6}", (0, 0, 9, 9), provenance="source" if field else "auto")
+        key = f"{number:04}"
+        setting = "field" if field else "lab"
+        images[key] = StoredImage(id=key, group=key, annotation="boxed", objects=[item], setting=setting)
+        origins.append(Origin(source="one", path=key, image=key))
+    assign(Contents(images, origins, [], [], [], Settings(), 0), SplitPlan(seed=seed))
+    for label in range(6):
+        splits = Counter(images[f"{number:04}"].split for number in range(label, 60, 6))
+        assert splits == {"train": 7, "val": 2, "test": 1}

@@ -1,16 +1,18 @@
-"""`split`: deal whole groups into train, val and test, or into folds."""
+"""`split`: assign whole groups to train, val and test, or to folds."""
 
-from collections import Counter, defaultdict
+import shlex
 from collections.abc import Sequence
 
 import numpy as np
 
 from leafcurate.curation.dedupe.command import find_matches
-from leafcurate.curation.notes import title_for
 from leafcurate.curation.resolve.annotations import resolve_annotations
 from leafcurate.curation.resolve.groups import BUILT_IN_FIELDS, by_group
-from leafcurate.curation.split.balance import FREE, Array, deal
-from leafcurate.curation.split.soft_groups import soft_groups_between
+from leafcurate.curation.resolve.published import fixed_test_images
+from leafcurate.curation.split.balance import UNASSIGNED, assign_groups
+from leafcurate.curation.split.counts import count_groups
+from leafcurate.curation.split.soft_links import soft_links_between
+from leafcurate.curation.split.summary import summarise
 from leafcurate.curation.store import Contents, Store
 from leafcurate.parallel.pool import Workers
 from leafcurate.schemas.errors import CurateError, UsageError
@@ -19,7 +21,7 @@ from leafcurate.schemas.settings import SplitPlan, split_plan
 from leafcurate.schemas.summary import Summary
 
 Groups = list[list[Image]]
-_IMPORTANCE = {"images": 4.0, "waiting": 0.2, "empty": 0.2, "class": 1.0, "stage": 0.7, "source": 0.7}
+_VALIDATES, _TRAINS = 0, 1  # the two halves of a fold, as the fold before it uses them
 
 
 def split(
@@ -31,15 +33,17 @@ def split(
     keep_test: bool,
     fresh: bool,
     workers: Workers,
+    test_sources: Sequence[str] = (),
 ) -> Summary:
-    """Under the plan in force, only newcomers are placed. Another plan, or `fresh`, deals every image again."""
+    """Under the plan in force, only newcomers are placed. Another plan, or `fresh`, assigns every image again."""
     with store.locked():
         contents = store.read()
-        plan = split_plan(ratios, folds, seed, group_by, keep_test, None if fresh else contents.settings.split)
+        earlier = contents.settings.split
+        plan = split_plan(ratios, folds, seed, group_by, keep_test, None if fresh else earlier, test_sources)
         _check(contents, plan)
         notes = []
-        if fresh or plan != contents.settings.split:
-            if contents.settings.split:
+        if fresh or plan != earlier:
+            if earlier:
                 notes.append(
                     "This replaces the earlier split: do not score older models on it. `curate undo` restores it"
                 )
@@ -47,142 +51,128 @@ def split(
                 image.split = image.fold = image.val_fold = None
         contents.settings.split = plan
         notes += resolve_annotations(contents) + find_matches(store, contents, workers)
+        _check_test_sources_are_left(contents, plan)
         assign(contents, plan)
         changed = store.commit(contents, f"split {describe(plan)}")
-    return _summarise(store, contents, plan, notes, changed)
+    return summarise(store, contents, plan, notes, changed)
 
 
 def describe(plan: SplitPlan) -> str:
-    words = [
-        f"--folds {plan.folds}" if plan.folds else "--ratios " + ":".join(f"{10 * r:.4g}" for r in plan.ratios or ())
-    ]
-    words += [f"--seed {plan.seed}", *(f"--group-by {field}" for field in plan.group_by)]
-    return " ".join([*words, "--keep-test"] if plan.keep_test else words)
+    """As the options of `curate split`."""
+    if plan.folds:
+        words = ["--folds", str(plan.folds)]
+    else:
+        words = ["--ratios", ":".join(f"{10 * share:.4g}" for share in plan.ratios or ())]
+    words += ["--seed", str(plan.seed)]
+    for field in plan.group_by:
+        words += ["--group-by", field]
+    if plan.keep_test:
+        words.append("--keep-test")
+    for source in plan.test_sources:
+        words += ["--test-source", source]
+    return shlex.join(words)
 
 
 def _check(contents: Contents, plan: SplitPlan) -> None:
     if not any(image.in_use for image in contents.images.values()):
         raise CurateError("the dataset has no images to split")
     fields = {key.name for origin in contents.origins for key in origin.keys} | set(BUILT_IN_FIELDS)
-    if unknown := [field for field in plan.group_by if field not in fields]:
-        raise UsageError(f"no image has a '{unknown[0]}' to group by. This dataset has: {', '.join(sorted(fields))}")
+    for field in plan.group_by:
+        if field not in fields:
+            raise UsageError(f"no image has a '{field}' to group by. This dataset has: {', '.join(sorted(fields))}")
     if plan.keep_test and not any(origin.split == "test" for origin in contents.origins):
-        raise CurateError("--keep-test: no source came with a test part")
+        raise CurateError("--keep-test: no source came with a test split")
+    sources = contents.settings.sources
+    for source in plan.test_sources:
+        if source not in sources:
+            raise UsageError(f"--test-source: there is no source '{source}'. This dataset has: {', '.join(sources)}")
+
+
+def _check_test_sources_are_left(contents: Contents, plan: SplitPlan) -> None:
+    if not plan.test_sources:
+        return
+    fixed = fixed_test_images(contents)
+    in_test = {image.id in fixed for image in contents.images.values() if image.status == "kept"}
+    if True not in in_test:
+        raise CurateError(
+            f"--test-source: every image of {', '.join(plan.test_sources)} is excluded. "
+            "Name another source, or give --fresh to hold none out"
+        )
+    if False not in in_test:
+        raise CurateError(f"--test-source: without {', '.join(plan.test_sources)}, no image is left to train on")
 
 
 def assign(contents: Contents, plan: SplitPlan) -> None:
-    """Give a part to every group that has none."""
+    """Give a split, or a fold, to every group that has none."""
     in_use = (image for image in contents.images.values() if image.in_use)
     groups = sorted(by_group(in_use).values(), key=lambda members: members[0].group)
-    shares = plan.ratios or [1 / (plan.folds or 1)] * (plan.folds or 1)
+    shares = plan.ratios or [1.0] * (plan.folds or 1)
     if len(groups) < np.count_nonzero(shares):
         raise CurateError(
-            f"only {len(groups)} independent groups of images, too few for {np.count_nonzero(shares)} parts: "
+            f"only {len(groups)} independent groups of images, too few for {np.count_nonzero(shares)} splits: "
             "copies, and photos of one leaf, tree or plot, must stay together"
         )
     if plan.folds:
         _assign_folds(contents, groups, plan.folds, plan.seed)
-        return
-    if plan.keep_test:
-        tested = {origin.source for origin in contents.origins if origin.split == "test"}
-        published = {contents.images[origin.image].group for origin in contents.origins if origin.source in tested}
-        in_test = {contents.images[origin.image].group for origin in contents.origins if origin.split == "test"}
-        for image in (image for members in groups for image in members if image.group in in_test):
-            image.split = "test"
-        rest = [members for members in groups if members[0].group in published and members[0].group not in in_test]
-        assign_splits(contents, rest, (*shares[:2], 0), plan.seed)
-        groups = [members for members in groups if members[0].group not in published]
-    assign_splits(contents, groups, shares, plan.seed)
+    elif plan.keep_test or plan.test_sources:
+        _assign_around_fixed_test(contents, groups, shares, plan)
+    else:
+        assign_splits(contents, groups, shares, plan.seed)
+
+
+def _assign_around_fixed_test(contents: Contents, groups: Groups, shares: Sequence[float], plan: SplitPlan) -> None:
+    """A source whose test photos are fixed adds no others to test. With a source held out, no other source does."""
+    in_test = {contents.images[image_id].group for image_id in fixed_test_images(contents)}
+    with_own_test = {origin.source for origin in contents.origins if origin.split == "test"}
+    barred_from_test = {
+        contents.images[origin.image].group
+        for origin in contents.origins
+        if plan.test_sources or origin.source in with_own_test
+    }
+    train_or_val, anywhere = [], []
+    for members in groups:
+        if members[0].group in in_test:
+            for image in members:
+                image.split = "test"
+        elif members[0].group in barred_from_test:
+            train_or_val.append(members)
+        else:
+            anywhere.append(members)
+    assign_splits(contents, train_or_val, (*shares[:2], 0), plan.seed)
+    assign_splits(contents, anywhere, shares, plan.seed)
 
 
 def assign_splits(contents: Contents, groups: Groups, shares: Sequence[float], seed: int) -> None:
-    placed = [SPLITS.index(members[0].split) if members[0].split else FREE for members in groups]
-    for members, part in zip(groups, _deal(contents, groups, shares, placed, seed), strict=True):
+    fixed = [SPLITS.index(members[0].split) if members[0].split else UNASSIGNED for members in groups]
+    for members, number in zip(groups, _balanced(contents, groups, shares, fixed, seed), strict=True):
         for image in members:
-            image.split = SPLITS[part]
+            image.split = SPLITS[number]
 
 
 def _assign_folds(contents: Contents, groups: Groups, folds: int, seed: int) -> None:
     """Fold K tests on its own images, and validates on half of the next fold's."""
-    placed = [members[0].fold - 1 if members[0].fold else FREE for members in groups]
-    parts = _deal(contents, groups, [1] * folds, placed, seed)
-    for part in range(folds):
-        fold = [members for members, own in zip(groups, parts, strict=True) if own == part]
-        halves = [int(not members[0].val_fold) if members[0].fold else FREE for members in fold]
-        for members, half in zip(fold, _deal(contents, fold, [1, 1], halves, seed), strict=True):
+    fixed = [members[0].fold - 1 if members[0].fold else UNASSIGNED for members in groups]
+    numbers = _balanced(contents, groups, [1] * folds, fixed, seed)
+    for fold in range(1, folds + 1):
+        own = [members for members, number in zip(groups, numbers, strict=True) if number == fold - 1]
+        halves = _balanced(contents, own, [1, 1], [_half_of(members[0]) for members in own], seed)
+        fold_before = fold - 1 or folds
+        for members, half in zip(own, halves, strict=True):
             for image in members:
-                image.fold, image.val_fold = part + 1, None if half else (part - 1) % folds + 1
+                image.fold, image.val_fold = fold, fold_before if half == _VALIDATES else None
 
 
-def _deal(contents: Contents, groups: Groups, shares: Sequence[float], placed: list[int], seed: int) -> list[int]:
-    if FREE not in placed:
-        return placed
-    counts, kinds = _tally(contents, groups)
-    ties = soft_groups_between(contents, {members[0].group: row for row, members in enumerate(groups)})
-    importance = np.array([_IMPORTANCE[kind] for kind in kinds], np.float32)
-    return deal(counts, importance, [share / sum(shares) for share in shares], ties, np.array(placed), seed).tolist()
+def _half_of(image: Image) -> int:
+    if not image.fold:
+        return UNASSIGNED
+    return _VALIDATES if image.val_fold else _TRAINS
 
 
-def _tally(contents: Contents, groups: Groups) -> tuple[Array, list[str]]:
-    """How many of each thing to be shared out each group has, and each thing's kind."""
-    source_of = {
-        origin.image: origin.source for origin in sorted(contents.origins, key=lambda o: o.source, reverse=True)
-    }
-    rows_with: dict[tuple[str, str], list[int]] = defaultdict(list)
-    for row, members in enumerate(groups):
-        for image in members:
-            if image.trainable:
-                rows_with["images", ""].append(row)
-                rows_with["source", source_of[image.id]].append(row)
-                if not image.objects:
-                    rows_with["empty", ""].append(row)
-                for item in image.objects:
-                    rows_with["class", item.label].append(row)
-                    if item.stage:
-                        rows_with["stage", item.stage].append(row)
-            elif image.waiting:
-                rows_with["waiting", ""].append(row)
-    counts = np.zeros((len(groups), len(rows_with)), np.float32)
-    for column, thing in enumerate(things := sorted(rows_with)):
-        np.add.at(counts[:, column], rows_with[thing], np.float32(1))
-    return counts, [kind for kind, _ in things]
-
-
-def _summarise(store: Store, contents: Contents, plan: SplitPlan, notes: list[str], changed: bool) -> Summary:
-    names = [f"fold {fold + 1}" for fold in range(plan.folds)] if plan.folds else list(SPLITS)
-    shares = dict(zip(names, plan.ratios or [1 / len(names)] * len(names), strict=True))
-    parts: dict[str, list[Image]] = {name: [] for name, share in shares.items() if share}
-    for image in contents.images.values():
-        if image.trainable and image.split_name:
-            parts.setdefault(image.split_name, []).append(image)
-    boxes = {name: Counter(item.label for image in part for item in image.objects) for name, part in parts.items()}
-    totals, images = sum(boxes.values(), Counter()), sum(map(len, parts.values()))
-    if rare := sorted(label for label in totals if not all(counts[label] for counts in boxes.values())):
-        notes.append(f"Too few independent photos to stand in every part: {', '.join(rare)}")
-    gaps = [
-        (abs(boxes[n][label] / total - shares[n]), label)
-        for label, total in totals.items()
-        if total >= 50
-        for n in parts
-    ]
-    if gaps and not plan.keep_test:
-        notes.append(
-            f"Furthest from its share, of the classes with 50 boxes: {max(gaps)[1]}, by {100 * max(gaps)[0]:.1f} points"
-        )
-    if waiting := sum(image.waiting for image in contents.images.values()):
-        notes.append(f"{waiting} images that wait for review have a part too, but are not counted above")
-    return Summary(
-        title=title_for("Split", store.root, contents, changed),
-        table={
-            name: {
-                "images": len(part),
-                "percent": round(100 * len(part) / max(images, 1), 1),
-                "groups": len({image.group for image in part}),
-                "boxes": boxes[name].total(),
-                "classes": len(boxes[name]),
-            }
-            for name, part in parts.items()
-        },
-        notes=notes,
-        next_command=["curate", "augment", str(store.root), "--recipe", "tomato"],
-    )
+def _balanced(contents: Contents, groups: Groups, shares: Sequence[float], fixed: list[int], seed: int) -> list[int]:
+    """For each group, a position in `shares`."""
+    if UNASSIGNED not in fixed:
+        return fixed
+    counts, importance = count_groups(contents, groups)
+    links = soft_links_between(contents, {members[0].group: row for row, members in enumerate(groups)})
+    fractions = [share / sum(shares) for share in shares]
+    return assign_groups(counts, importance, fractions, links, np.array(fixed), seed).tolist()
