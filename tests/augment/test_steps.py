@@ -9,9 +9,10 @@ import shapely
 from support import write
 
 from leafcurate import CurateError
-from leafcurate.augment.mixing import CutMix, Mosaic
-from leafcurate.augment.recipe import BUILT_IN, STEPS, Recipe, load_recipe, recipe_from_dict
+from leafcurate.augment.recipe import BUILT_IN, Recipe, load_recipe, recipe_from_dict
 from leafcurate.augment.sample import Donors, mask_of
+from leafcurate.augment.steps import STEPS
+from leafcurate.augment.steps.mixing import CutMix, Mosaic
 from leafcurate.files.images import resize, shrunk
 from leafcurate.pipeline.demo.drawing import HEALTHY, draw_scene
 from leafcurate.schemas.records import STAGES, Object
@@ -23,7 +24,7 @@ RECIPES["chain"] = Recipe(
     name="", growth=2, steps=[STEPS[name]() for name in ("cutout", "rotate", "zoom", "cutmix", "flip")]
 )
 RECIPES |= {name: load_recipe(name) for name in BUILT_IN}
-BORROWED = {
+ALBUMENTATIONS = {
     "Affine": {"rotate": [-40, 40], "translate_percent": [-0.3, 0.3], "shear": [-10, 10]},
     "Perspective": {},
     "RandomRotate90": {},
@@ -33,7 +34,7 @@ BORROWED = {
     "RandomGamma": {},
     "Morphological": {"scale": [2, 2]},
 }
-RECIPES |= {name: recipe_from_dict({"steps": [{name: settings}]}) for name, settings in BORROWED.items()}
+RECIPES |= {name: recipe_from_dict({"steps": [{name: settings}]}) for name, settings in ALBUMENTATIONS.items()}
 
 
 @dataclass
@@ -59,7 +60,7 @@ def marked(seed, size=(240, 160), count=3):
         outline = shapely.Polygon(np.stack([np.cos(angles), np.sin(angles)], axis=1) * radii + centre)
         picture[mask_of(np.array([outline]), size) > 0] = np.eye(3)[channel] * 250
         polygon = None if seed % 2 else [shapely.get_coordinates(outline)[:-1].ravel().tolist()]
-        objects.append(Object(CHANNELS[channel], outline.bounds, STAGES[channel], polygon=polygon))
+        objects.append(Object(CHANNELS[channel], outline.bounds, STAGES[channel], polygon=polygon, difficult=True))
     picture.flags.writeable = False
     return Marked(str(seed), size, objects, picture)
 
@@ -81,7 +82,7 @@ def test_boxes_sit_on_their_objects_with_no_ghost_and_none_missing(name):
             covered = np.zeros((3, *sample.pixels.shape[:2]), bool)
             for item in objects:
                 channel, (x1, y1, x2, y2) = CHANNELS.index(item.label), np.round(item.box).astype(int)
-                assert (item.stage, item.polygon is not None) == (STAGES[channel], True)
+                assert (item.stage, item.polygon is not None, item.difficult) == (STAGES[channel], True, True)
                 assert 0 <= x1 < x2 <= sample.size[0] and 0 <= y1 < y2 <= sample.size[1]
                 shown = cv2.boundingRect(marker(sample.pixels, channel)[y1:y2, x1:x2].astype(np.uint8))
                 assert shown[2] >= 0.8 * (x2 - x1) - 3 and shown[3] >= 0.8 * (y2 - y1) - 3, (sample.steps, item.box)

@@ -7,14 +7,17 @@ from typing import Any
 
 import numpy as np
 import shapely
+from msgspec import structs
 from numpy.typing import NDArray
 
 from leafcurate.schemas.records import Box, Object
 
 Array = NDArray[Any]
 
-LEAST_VISIBLE = 0.25
-_SLIVER_PIXELS = 2.0
+LEAST_VISIBLE = 0.25  # of an object: from less, its class can seldom be told
+_SLIVER_PIXELS = 2.0  # a cut object thinner than this is an edge, whatever its area
+_UNCUT = 0.99  # a thin object that shows this much of itself was drawn thin
+_OUTLINE_FILLS_BOX = 0.8  # an outline whose own box is smaller covers only a piece of the object
 _ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
 _UNIT_CIRCLE = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)
 
@@ -35,7 +38,8 @@ class Layout:
         regions = shapely.box(*np.reshape([item.box for item in objects], (-1, 4)).T)
         boxlike = np.ones(len(objects), bool)
         for index, item in enumerate(objects):
-            if item.polygon and (outline := _outline(item.polygon, regions[index])):
+            outline = _outline(item.polygon, regions[index]) if item.polygon else None
+            if outline:
                 regions[index], boxlike[index] = outline, False
         return cls(items, regions, np.ones(len(objects)), boxlike)
 
@@ -61,7 +65,7 @@ class Layout:
         """Which objects show too little to deserve a box."""
         x1, y1, x2, y2 = self.boxes.T
         thinnest = np.minimum(x2 - x1, y2 - y1)
-        return (self.visible < LEAST_VISIBLE - 1e-6) | ((thinnest < _SLIVER_PIXELS) & (self.visible < 0.99))
+        return (self.visible < LEAST_VISIBLE - 1e-6) | ((thinnest < _SLIVER_PIXELS) & (self.visible < _UNCUT))
 
     def moved(self, matrix: Array) -> "Layout":
         """Under a 2×3 affine move."""
@@ -116,18 +120,13 @@ class Layout:
         return cut if visible.min() > 1e-9 else cut[visible > 1e-9]
 
     def to_objects(self) -> list[Object]:
-        return [
-            Object(
-                item.label,
-                tuple(box),
-                item.stage,
-                item.provenance,
-                rings(region) if item.polygon and not plain else None,
-            )
-            for item, box, region, plain in zip(
-                self.objects, self.boxes.tolist(), self.regions, self.boxlike, strict=True
-            )
-        ]
+        objects = []
+        for index, (item, box) in enumerate(zip(self.objects, self.boxes.tolist(), strict=True)):
+            outlined = item.polygon and not self.boxlike[index]
+            polygon = rings(self.regions[index]) if outlined else None
+            unmeasured = {"confidence": None, "lesion_share": None, "suggested_stage": None}  # of the original's pixels
+            objects.append(structs.replace(item, box=tuple(box), polygon=polygon, **unmeasured))
+        return objects
 
 
 def rings(region: Any) -> list[list[float]]:
@@ -138,7 +137,7 @@ def _outline(polygon: list[list[float]], box: Any) -> Any:
     """The polygon as a region, unless it is too unlike its box to stand for the object."""
     parts = [shapely.Polygon(np.reshape(ring, (-1, 2))) for ring in polygon]
     region = _areas_only(shapely.union_all(shapely.make_valid(parts)))
-    return region if region.area > 0 and region.envelope.area > 0.8 * box.area else None
+    return region if region.area > 0 and region.envelope.area > _OUTLINE_FILLS_BOX * box.area else None
 
 
 def _areas_only(region: Any) -> Any:

@@ -1,4 +1,4 @@
-"""A recipe: which steps make a copy, and how many copies the training part gets."""
+"""A recipe: which steps make a copy, and how many copies the training split gets."""
 
 import difflib
 import hashlib
@@ -11,38 +11,17 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
-from leafcurate.augment.albumentations_step import Borrowed, borrow
 from leafcurate.augment.balancing import balanced_copies
-from leafcurate.augment.compositing import LabToField
-from leafcurate.augment.geometry import Flip, Rotate, Zoom
-from leafcurate.augment.masking import Cutout, RandomMask
-from leafcurate.augment.mixing import CutMix, Mosaic
-from leafcurate.augment.replication import Replicate
 from leafcurate.augment.sample import Donors, Labelled, Rng, Sample
-from leafcurate.augment.step import Step
-from leafcurate.augment.tone import Brightness, GaussianNoise, Greyscale, SaltAndPepper, SensorNoise
+from leafcurate.augment.steps import STEPS
+from leafcurate.augment.steps.albumentations_step import AlbumentationsStep, albumentations_step
+from leafcurate.augment.steps.base import Step
 from leafcurate.files.text import read_yaml
 from leafcurate.schemas.errors import FileError
 
-STEPS: dict[str, type[Step]] = {
-    "flip": Flip,
-    "rotate": Rotate,
-    "zoom": Zoom,
-    "greyscale": Greyscale,
-    "brightness": Brightness,
-    "gaussian_noise": GaussianNoise,
-    "sensor_noise": SensorNoise,
-    "salt_and_pepper": SaltAndPepper,
-    "random_mask": RandomMask,
-    "cutout": Cutout,
-    "cutmix": CutMix,
-    "mosaic": Mosaic,
-    "replicate": Replicate,
-    "lab_to_field": LabToField,
-}
 BUILT_IN = ("tomato", "apricot")
 _NAME_OF = {step: name for name, step in STEPS.items()}
-_TRIES = 20
+_TRIES = 20  # a step with something to do is all but sure to be drawn by then
 
 
 class _RecipeFile(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -56,7 +35,7 @@ class _RecipeFile(Struct, kw_only=True, forbid_unknown_fields=True):
 
 class Recipe(Struct, kw_only=True):
     name: str
-    growth: float  # the training part's size afterwards, originals included
+    growth: float  # the training split's size afterwards, originals included
     steps: list[Step]
     one_step: bool = False  # each copy gets one step, chosen in proportion to `p`
     balance: bool = False  # the copies go to rare classes and stages
@@ -64,9 +43,7 @@ class Recipe(Struct, kw_only=True):
 
     def to_dict(self) -> dict[str, Any]:
         """With every default written out, so that a saved recipe does not change when a default does."""
-        steps = [
-            {_name(step): {"p": step.p, **step.settings} if isinstance(step, Borrowed) else step} for step in self.steps
-        ]
+        steps = [{_name(step): _settings(step)} for step in self.steps]
         return msgspec.json.decode(msgspec.json.encode(msgspec.structs.asdict(self) | {"steps": steps}))
 
     def copies(self, images: Sequence[Labelled], epoch: int = 0) -> list[int]:
@@ -76,8 +53,10 @@ class Recipe(Struct, kw_only=True):
         if self.balance:
             return balanced_copies(images, order, budget)
         each, spare = divmod(budget, max(len(images), 1))
-        lucky = set(order[:spare])
-        return [each + (index in lucky) for index in range(len(images))]
+        copies = [each] * len(images)
+        for index in order[:spare]:
+            copies[index] += 1
+        return copies
 
     def draw(self, image: Labelled, donors: Donors, copy: int, epoch: int = 0, max_side: int | None = None) -> Sample:
         """One augmented copy. It depends on the seed, the image, `copy` and `epoch` alone, never on the worker."""
@@ -85,7 +64,8 @@ class Recipe(Struct, kw_only=True):
         sample = Sample(image, max_side)
         for _ in range(_TRIES):  # a copy that no step changed would be a plain duplicate
             for step in self._choose(rng):
-                if (drawn := step.apply(sample, rng, donors)) is not None:
+                drawn = step.apply(sample, rng, donors)
+                if drawn is not None:
                     sample.steps.append(f"{_name(step)} {drawn}".strip())
             if sample.steps:
                 break
@@ -94,17 +74,25 @@ class Recipe(Struct, kw_only=True):
 
     def _choose(self, rng: Rng) -> list[Step]:
         chances = np.array([step.p for step in self.steps])
-        if not self.one_step and (chosen := np.flatnonzero(rng.random(len(chances)) < chances)).size:
-            return [self.steps[index] for index in chosen]
+        if not self.one_step:
+            chosen = np.flatnonzero(rng.random(len(chances)) < chances)
+            if chosen.size:
+                return [self.steps[index] for index in chosen]
         return [self.steps[rng.choice(len(chances), p=chances / chances.sum())]]
 
 
 def _name(step: Step) -> str:
-    return step.name if isinstance(step, Borrowed) else _NAME_OF[type(step)]
+    return step.name if isinstance(step, AlbumentationsStep) else _NAME_OF[type(step)]
 
 
-def _hash(*parts: object) -> int:
-    return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=16).digest())
+def _settings(step: Step) -> dict[str, Any]:
+    if isinstance(step, AlbumentationsStep):
+        return {"p": step.p, **step.settings}
+    return msgspec.structs.asdict(step)
+
+
+def _hash(*values: object) -> int:
+    return int.from_bytes(hashlib.blake2b(repr(values).encode(), digest_size=16).digest())
 
 
 def load_recipe(name_or_file: str | Path) -> Recipe:
@@ -142,7 +130,7 @@ def _build(stated: _RecipeFile, path: Path) -> Recipe:
 
 def _step(name: str, settings: dict[str, Any]) -> Step:
     if name[:1].isupper():
-        return borrow(name, settings)
+        return albumentations_step(name, settings)
     if name not in STEPS:
         raise ValueError(f"no such step. Try: {', '.join(difflib.get_close_matches(name, STEPS) or STEPS)}")
     try:

@@ -1,4 +1,4 @@
-"""An image on its way through a recipe, and the training part that it may borrow from."""
+"""An image on its way through a recipe, and the training split that its donors come from."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -19,6 +19,7 @@ Size = tuple[int, int]
 Edit = Callable[[Pixels], Any]
 
 GREY = (114, 114, 114)  # what Ultralytics pads with
+_PAINT_MARGIN = 1.5  # pixels: resampling smears an object that far past its outline
 
 
 class Labelled(Protocol):
@@ -63,7 +64,8 @@ class Sample:
         gone, kept, size = self.layout.regions[remnants], self.layout[~remnants], self.size
 
         def paint(pixels: Pixels) -> Array:
-            where = cv2.subtract(mask_of(shapely.buffer(gone, 1.5, quad_segs=1), size), mask_of(kept.regions, size))
+            widened = shapely.buffer(gone, _PAINT_MARGIN, quad_segs=1)
+            where = cv2.subtract(mask_of(widened, size), mask_of(kept.regions, size))
             return cv2.copyTo(np.full_like(pixels, GREY[0]), where, writable(pixels))
 
         self.layout = kept
@@ -81,7 +83,7 @@ def writable(pixels: Pixels) -> Pixels:
 
 
 class Donors:
-    """The training part, and nothing else: a donor from elsewhere would be a leak."""
+    """The training split, and nothing else: a donor from elsewhere would be a leak."""
 
     def __init__(self, images: Sequence[Labelled]) -> None:
         self._images = images

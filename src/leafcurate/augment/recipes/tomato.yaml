@@ -1,4 +1,4 @@
-# The five methods of the YOLO-BSMamba paper (section 2.1.2), which triples its training part. It gives no strengths.
+# The five methods of the YOLO-BSMamba paper (section 2.1.2), which triples its training split. It gives no strengths.
 growth: 3
 steps:
   - rotate: {p: 0.6}

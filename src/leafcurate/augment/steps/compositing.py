@@ -5,10 +5,10 @@ from msgspec.structs import replace
 
 from leafcurate.augment.layout import Layout
 from leafcurate.augment.leaf import WORKING_SIDE, sure_outline
-from leafcurate.augment.mixing import Placement, covering
 from leafcurate.augment.paste import Paste
+from leafcurate.augment.placement import Placement, covering
 from leafcurate.augment.sample import Donors, Labelled, Rng, Sample
-from leafcurate.augment.step import Side, Step, best_draw
+from leafcurate.augment.steps.base import Side, Step, best_draw
 from leafcurate.files.images import resize, shrunk
 from leafcurate.schemas.boxes import around
 
@@ -45,10 +45,10 @@ class LabToField(Step):
 
 
 def _cut_out(sample: Sample) -> Layout | None:
-    if len(sample.layout) != 1 or (item := sample.layout.objects[0]).provenance != "auto":
+    if len(sample.layout) != 1 or sample.layout.objects[0].provenance != "auto":
         return None
     outline = sure_outline(resize(sample.pixels, shrunk(sample.size, WORKING_SIDE)))
     if outline is None or len(outline) < 3:
         return None
     ring = (outline * sample.size).ravel().tolist()
-    return Layout.of([replace(item, box=around(ring), polygon=[ring])])
+    return Layout.of([replace(sample.layout.objects[0], box=around(ring), polygon=[ring])])

@@ -5,14 +5,16 @@ from typing import Any
 import numpy as np
 import shapely
 
-from leafcurate.augment.geometry import Degrees
 from leafcurate.augment.layout import Layout
 from leafcurate.augment.paste import Paste
 from leafcurate.augment.sample import Donors, Rng, Sample
-from leafcurate.augment.step import Count, Scale, Step
+from leafcurate.augment.steps.base import Count, Degrees, Scale, Step
 from leafcurate.files.images import Pixels
 
 _PLACES_TRIED = 64
+_LEAST_VISIBLE = 0.9  # a copy of a cut object would have an edge that no leaf has
+_MOST_OVERLAP = 1.05  # of an object's area, its own included
+_LEAST_SIDE = 4  # pixels: less cannot be feathered
 _FEATHER = 0.08  # of the copy's shorter side
 
 
@@ -25,12 +27,17 @@ class Replicate(Step):
         layout = sample.layout
         # A copy of an object that another overlaps would carry a piece of that other, unboxed.
         overlaps = shapely.area(shapely.intersection(layout.regions[:, None], layout.regions)).sum(axis=1)
-        candidates = layout[(layout.visible > 0.9) & (overlaps < 1.05 * shapely.area(layout.regions))].rounded()
+        alone = overlaps < _MOST_OVERLAP * shapely.area(layout.regions)
+        candidates = layout[(layout.visible > _LEAST_VISIBLE) & alone].rounded()
         if not len(candidates):
             return None
         rarity = np.array([1 / max(donors.boxes_per_label[item.label], 1) for item in candidates.objects])
         picks = rng.choice(len(candidates), rng.integers(self.count[0], self.count[1] + 1), p=rarity / rarity.sum())
-        pastes = [paste for pick in picks if (paste := self._place(sample, candidates[[pick]], rng))]
+        pastes = []
+        for pick in picks:
+            placed = self._place(sample, candidates[[pick]], rng)
+            if placed:
+                pastes.append(placed)
 
         def replicate(original: Pixels) -> Pixels:
             pixels = original.copy()
@@ -45,7 +52,10 @@ class Replicate(Step):
         angle = rng.uniform(-self.degrees, self.degrees)
         for scale in (rng.uniform(*self.scale), self.scale[0]):
             paste = Paste.of(piece, angle, scale)
-            if min(paste.size) >= 4 and (corner := _free_place(sample, paste.size, rng)):
+            if min(paste.size) < _LEAST_SIDE:
+                continue
+            corner = _free_place(sample, paste.size, rng)
+            if corner:
                 paste = paste._replace(corner=corner, feather=_FEATHER * min(paste.size))
                 sample.layout += paste.layout
                 return paste

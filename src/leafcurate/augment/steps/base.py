@@ -12,9 +12,10 @@ Draw = TypeVar("Draw")
 Share = Annotated[float, Meta(ge=0, le=1)]
 Side = Annotated[float, Meta(gt=0, le=1)]  # as a share of the image's side
 Scale = Annotated[float, Meta(ge=0.1, le=4)]
+Degrees = Annotated[float, Meta(ge=0, le=180)]
 Count = Annotated[int, Meta(ge=1, le=50)]
 
-_TRIES = 8
+_TRIES = 8  # each costs only geometry, but after that many misses a harmless draw is unlikely
 _MOST_OBJECTS_TRIED = 400  # in a dense photo every draw harms about as many
 
 
@@ -23,7 +24,8 @@ class Step(Struct, kw_only=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         for name in self.__struct_fields__:
-            if isinstance(value := getattr(self, name), tuple) and value[0] > value[1]:
+            value = getattr(self, name)
+            if isinstance(value, tuple) and value[0] > value[1]:
                 raise ValueError(f"`{name}` is a range: the smaller value comes first")
 
     def apply(self, sample: Sample, rng: Rng, donors: Donors) -> str | None:

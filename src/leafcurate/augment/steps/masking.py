@@ -5,20 +5,10 @@ from typing import Literal
 import cv2
 
 from leafcurate.augment.layout import Layout
-from leafcurate.augment.sample import Donors, Rng, Sample, Size, writable
-from leafcurate.augment.step import Count, Side, Step, best_draw
+from leafcurate.augment.placement import Rectangle, random_rectangle
+from leafcurate.augment.sample import Donors, Rng, Sample, writable
+from leafcurate.augment.steps.base import Count, Side, Step, best_draw
 from leafcurate.files.images import Pixels
-
-Rectangle = tuple[int, int, int, int]
-
-
-def random_rectangle(rng: Rng, size: Size, sides: tuple[float, float]) -> Rectangle:
-    wide, high, across, down = rng.random(4).tolist()
-    width, height = (
-        max(round(side * (sides[0] + (sides[1] - sides[0]) * u)), 1) for side, u in zip(size, (wide, high), strict=True)
-    )
-    left, top = int(across * (size[0] - width + 1)), int(down * (size[1] - height + 1))
-    return left, top, left + width, top + height
 
 
 class Cutout(Step):

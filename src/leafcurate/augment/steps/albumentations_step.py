@@ -15,7 +15,7 @@ import yaml
 
 from leafcurate.augment.layout import Array, Layout
 from leafcurate.augment.sample import GREY, Donors, Rng, Sample, mask_of
-from leafcurate.augment.step import Step
+from leafcurate.augment.steps.base import Step
 from leafcurate.files.images import Pixels
 from leafcurate.schemas.errors import CurateError
 from leafcurate.schemas.telemetry import telemetry_off
@@ -31,29 +31,30 @@ _OURS_INSTEAD = {
 }
 
 
-class Borrowed(Step, kw_only=True):
+class AlbumentationsStep(Step, kw_only=True):
     name: str
     settings: dict[str, Any]
 
     def apply(self, sample: Sample, rng: Rng, donors: Donors) -> str | None:
         transform = _transform(self.name, msgspec.json.encode(self.settings))
         references = {}
-        if key := getattr(transform.transforms[0], "metadata_key", None):  # it takes its colours from another image
+        key = getattr(transform.transforms[0], "metadata_key", None)
+        if key:  # it takes its colours from another image
             donor = donors.draw(rng)
             references[key] = [donor.pixels(max(sample.size))]
             sample.parents.append(donor.id)
         pixels, origins = _run(transform, int(rng.integers(2**31)), sample.pixels, sample.layout.boxes, references)
         if origins is not None:
-            sample.layout = _followed(sample.layout, origins, sample.size)
+            sample.layout = _follow_pixels(sample.layout, origins, sample.size)
         sample.size = pixels.shape[1], pixels.shape[0]
         sample.edit(lambda _: pixels)
         return ""
 
 
-def borrow(name: str, stated: dict[str, Any]) -> Borrowed:
+def albumentations_step(name: str, stated: dict[str, Any]) -> AlbumentationsStep:
     """Raises ValueError with the cause for an unknown name or a bad setting."""
     settings = _typed(stated)
-    step = msgspec.convert({"name": name, "p": settings.pop("p", 1.0), "settings": settings}, Borrowed)
+    step = msgspec.convert({"name": name, "p": settings.pop("p", 1.0), "settings": settings}, AlbumentationsStep)
     _transform(name, msgspec.json.encode(settings))
     return step
 
@@ -81,7 +82,8 @@ def _transform(name: str, encoded_settings: bytes) -> Any:
     if name in _OURS_INSTEAD:
         raise ValueError(f"boxes cannot follow it; use the step {_OURS_INSTEAD[name]}")
     settings, accepted = msgspec.json.decode(encoded_settings), inspect.signature(known[name]).parameters
-    if unknown := sorted(settings.keys() - accepted.keys()):
+    unknown = sorted(settings.keys() - accepted.keys())
+    if unknown:
         raise ValueError(f"no setting `{unknown[0]}`. Its settings are: {', '.join(accepted)}")
     if settings.get("border_mode", cv2.BORDER_CONSTANT) != cv2.BORDER_CONSTANT:
         raise ValueError("a mirrored or repeated border would show objects that have no box; leave border_mode out")
@@ -119,7 +121,8 @@ def _run(
     return np.ascontiguousarray(result["image"]), result.get("mask")
 
 
-def _followed(layout: Layout, origins: Array, size: tuple[int, int]) -> Layout:
+def _follow_pixels(layout: Layout, origins: Array, size: tuple[int, int]) -> Layout:
+    """The layout after a transform, of which `origins` gives each new pixel's column and row in the old image."""
     columns, rows = np.moveaxis(origins.round().astype(np.int32), -1, 0)
     layout = layout if _is_upright(columns, rows) else layout.rounded()
     regions, visible = layout.regions.copy(), layout.visible.copy()
@@ -127,7 +130,7 @@ def _followed(layout: Layout, origins: Array, size: tuple[int, int]) -> Layout:
         before = np.pad(mask_of(layout.regions[[index]], size) > 0, ((1, 0), (1, 0)))
         after = before[rows.clip(0, size[1]), columns.clip(0, size[0])]
         cell = max(min(x2 - x1, y2 - y1) / _CELLS, 2)
-        seen, whole = _cells(cell, rows[after], columns[after]), _cells(cell, *np.nonzero(before))
+        seen, whole = _count_cells(cell, rows[after], columns[after]), _count_cells(cell, *np.nonzero(before))
         regions[index] = _region_of(after)
         visible[index] *= seen / max(whole, 1)
     return Layout(layout.objects, regions, visible, layout.boxlike)[shapely.area(regions) > 0]
@@ -139,13 +142,14 @@ def _is_upright(columns: Array, rows: Array) -> bool:
     return any(not np.diff(axis, axis=0)[shown].any() for axis in (columns, rows))
 
 
-def _cells(cell: float, rows: Array, columns: Array) -> int:
+def _count_cells(cell: float, rows: Array, columns: Array) -> int:
     return len(np.unique((rows // cell) * 2**20 + columns // cell))
 
 
 def _region_of(mask: Array) -> Any:
     """Contours run through pixel centres, so half a pixel more gives even a single pixel its area."""
     contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    rings = [np.tile(contour[:, 0] + 0.5, (4 if len(contour) < 4 else 1, 1)) for contour in contours]
+    rings = [contour[:, 0] + 0.5 for contour in contours]
+    rings = [ring if len(ring) >= 4 else np.tile(ring, (4, 1)) for ring in rings]  # shapely wants four points
     parts = shapely.make_valid([shapely.Polygon(ring) for ring in rings])
     return shapely.union_all(shapely.buffer(parts, 0.5, quad_segs=1)) if rings else shapely.Polygon()
