@@ -1,44 +1,18 @@
-"""A spreadsheet of readings, keyed by file name, or by plot and time."""
+"""A spreadsheet of readings and identifiers, keyed by file name, or by plot and time."""
 
-import re
-import unicodedata
 from collections.abc import Collection
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from leafcurate.converters.sensor_cells import Column, holds_numbers, read_numbers, read_times, uses_decimal_commas
+from leafcurate.converters.sensor_columns import JOINED_ON, SUBJECTS, column_name, is_sensor_quantity
 from leafcurate.files.tables import read_table
 from leafcurate.schemas.errors import FileError
 from leafcurate.schemas.records import GroupKey, Reading
-from leafcurate.schemas.taxonomy import snake, squash
 
-_ROLES = {
-    "file": (
-        "file",
-        "filename",
-        "image",
-        "imagename",
-        "imagefile",
-        "photo",
-        "photoname",
-        "path",
-        "文件名",
-        "图片",
-        "照片",
-    ),
-    "tree": ("tree", "treeid", "treeno", "treenumber", "树", "树号"),
-    "plot": ("plot", "plotid", "plotno", "plotnumber", "地块", "小区"),
-    "time": ("time", "timestamp", "datetime", "captured", "capturetime", "时间"),
-    "date": ("date", "日期"),
-}
-_ROLE_OF = {name: role for role, names in _ROLES.items() for name in names}
 _MISSING = {"", "-", "--", "—", "?", "na", "n/a", "nan", "null", "none", "#n/a", "#div/0!", "#value!"}
-_QUANTITY = re.compile(r"([-+]?(?:\d[\d.,]*|\.\d+)(?:[eE][-+]?\d+)?)\s*(?:%|°?[^\W\d_]{0,4}|℃)")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
-_DATE = re.compile(r"(\d{1,4})[-/.:年](\d{1,2})[-/.:月](\d{1,4})日?[ T]*(.*)")
-_CLOCK = re.compile(r"(?:(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)?\s*([ap]m)?)?\s*(?:z|[-+]\d\d:?\d\d)?", re.IGNORECASE)
-
-Column = list[tuple[int, str]]  # each cell with its line
+_LONGEST_LETTERED_ID = 2  # `A` and `AB` identify a plant; `pea` is its species
 
 
 class SensorRow(NamedTuple):
@@ -53,102 +27,64 @@ class SensorRow(NamedTuple):
 class SensorTable(NamedTuple):
     name: str
     rows: list[SensorRow]
-
-
-def _is_header(cells: list[str]) -> bool:
-    roles = {_ROLE_OF.get(squash(cell)) for cell in cells}
-    return sum(map(bool, cells)) > 1 and bool(roles & {"file", "time", "date"})
+    key_names: list[str]
+    reading_names: list[str]
 
 
 def read_sensor_table(path: Path, model_inputs: Collection[str] = ()) -> SensorTable:
+    """Known sensor quantities and the `model_inputs` are readings. Every other column is a key."""
+    lines, columns = _read_columns(path)
+    blank: Column = [(line, "") for line in lines]
+    files, dates, clocks = (columns.pop(role, blank) for role in ("file", "date", "time"))
+    moments = [(line, f"{date} {clock}".strip()) for (line, date), (_, clock) in zip(dates, clocks, strict=True)]
+    times = read_times(path, moments)
+
+    asked = set(map(column_name, model_inputs))
+    numeric = {name: column for name, column in columns.items() if name not in SUBJECTS and holds_numbers(column)}
+    decimal_commas = uses_decimal_commas(numeric.values())
+    measured = {
+        name: read_numbers(path, name, column, decimal_commas)
+        for name, column in columns.items()
+        if name in asked or (name in numeric and is_sensor_quantity(name))
+    }
+    keyed = {_key_name(name, column): column for name, column in columns.items() if name not in measured}
+
+    rows = []
+    for index, line in enumerate(lines):
+        cells = {name: column[index][1].removesuffix(".0") for name, column in keyed.items()}
+        keys = [GroupKey(name, cell) for name, cell in cells.items() if cell]
+        values = {name: column[index] for name, column in measured.items()}
+        readings = [Reading(name, value) for name, value in values.items() if value is not None]
+        rows.append(SensorRow(line, files[index][1] or None, cells.get("plot") or None, times[index], keys, readings))
+    return SensorTable(path.name, rows, list(keyed), list(measured))
+
+
+def _read_columns(path: Path) -> tuple[list[int], dict[str, Column]]:
     table = read_table(path, _is_header)
     if table is None or not table.rows:
         raise FileError(path, "no rows under a header with a 'file' column, or 'plot' and 'time' columns")
-    if long := next((line for line, cells in table.rows if any(cells[len(table.header) :])), None):
-        raise FileError(path, f"line {long} has more cells than the header (decimal commas without quotes?)")
-    names = [_ROLE_OF.get(squash(cell), snake(cell)) for cell in table.header]
-    if repeated := next((name for name in names if name and names.count(name) > 1), None):
-        raise FileError(path, f"two columns stand for '{repeated}'")
-    lines = [line for line, _ in table.rows]
-    columns = {
-        name: [(line, "" if cells[index].casefold() in _MISSING else cells[index]) for line, cells in table.rows]
-        for index, name in enumerate(names)
-        if name
-    }
-    blank: Column = [(line, "") for line in lines]
-    files, dates, clocks = (columns.pop(role, blank) for role in ("file", "date", "time"))
-    times = _times(
-        path, [(line, f"{date} {clock}".strip()) for (line, date), (_, clock) in zip(dates, clocks, strict=True)]
-    )
-    measured = {name: column for name, column in columns.items() if name not in ("tree", "plot")}
-    written = (_digits(cell) or "" for column in measured.values() for _, cell in column)
-    decimal_comma = any("," in text and not _THOUSANDS.fullmatch(text) for text in written)
-    numeric = {name: _numbers(path, name, column, decimal_comma) for name, column in measured.items()}
-    rows = []
-    for index, line in enumerate(lines):
-        keys = {name: column[index][1].removesuffix(".0") for name, column in columns.items() if not numeric.get(name)}
-        readings = [Reading(name, v) for name, values in numeric.items() if values and (v := values[index]) is not None]
-        group_keys = [GroupKey(name, value) for name, value in keys.items() if value]
-        rows.append(
-            SensorRow(line, files[index][1] or None, keys.get("plot") or None, times[index], group_keys, readings)
-        )
-    return SensorTable(path.name, rows)
+    for line, cells in table.rows:
+        if any(cells[len(table.header) :]):
+            raise FileError(path, f"line {line} has more cells than the header (decimal commas without quotes?)")
+    columns: dict[str, Column] = {}
+    for index, name in enumerate(map(column_name, table.header)):
+        if name in columns:
+            raise FileError(path, f"two columns stand for '{name}'")
+        if name:
+            columns[name] = [(line, _stated(cells[index])) for line, cells in table.rows]
+    return [line for line, _ in table.rows], columns
 
 
-def _digits(cell: str) -> str | None:
-    """The number in a cell, without its unit or the spaces between its thousands."""
-    plain = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-")
-    match = _QUANTITY.fullmatch(re.sub(r"(?<=\d)[ '](?=\d{3})", "", plain))
-    return match[1] if match else None
+def _is_header(cells: list[str]) -> bool:
+    return sum(map(bool, cells)) > 1 and any(column_name(cell) in JOINED_ON for cell in cells)
 
 
-def _numbers(path: Path, name: str, column: Column, decimal_comma: bool) -> list[float | None] | None:
-    """The column's values, or None for a column of text."""
-    digits = {line: text for line, cell in column if (text := _digits(cell))}
-    if len(digits) * 2 <= sum(bool(cell) for _, cell in column):
-        return None
-    commas_group_thousands = any("." in text or text.count(",") > 1 for text in digits.values())
-    values: list[float | None] = []
-    for line, cell in column:
-        text = digits.get(line, "?")
-        if decimal_comma and ("," in text or _THOUSANDS.fullmatch(text.replace(".", ","))):
-            text = text.replace(".", "").replace(",", ".")
-        elif text.count(",") == 1 and not commas_group_thousands:
-            raise FileError(path, f"line {line}: is {name} '{text}' a decimal or thousands? Write it without a comma")
-        try:
-            values.append(float(text.replace(",", "")) if cell else None)
-        except ValueError as error:
-            raise FileError(path, f"line {line}: {name} '{cell}' is not a number") from error
-    return values
+def _stated(cell: str) -> str:
+    return "" if cell.casefold() in _MISSING else cell
 
 
-def _times(path: Path, column: Column) -> list[datetime | None]:
-    """Clock times as written: a camera's clock has no zone to compare one with."""
-    dates = {line: match for line, cell in column if (match := _DATE.fullmatch(cell))}
-    year_last = [(line, int(match[1]), int(match[2])) for line, match in dates.items() if len(match[1]) < 4]
-    day_first = any(first > 12 for _, first, _ in year_last)
-    if not day_first and not any(second > 12 for *_, second in year_last):
-        for line, first, second in year_last:
-            if first != second:
-                raise FileError(path, f"line {line}: is '{dates[line][0]}' day or month first? Write it as 2024-05-31")
-    times: list[datetime | None] = []
-    for line, cell in column:
-        try:
-            times.append(_time(dates.get(line), day_first) if cell else None)
-        except ValueError as error:
-            raise FileError(path, f"line {line}: '{cell}' is not a date and time such as 2024-05-31 14:30") from error
-    return times
-
-
-def _time(date: re.Match[str] | None, day_first: bool) -> datetime:
-    clock = date and _CLOCK.fullmatch(date[4].removeprefix("00:00:00 "))  # a spreadsheet's date cell ends in midnight
-    if not date or not clock or 4 not in (len(date[1]), len(date[3])):
-        raise ValueError
-    first, second, third = map(int, date.groups()[:3])
-    year, month, day = (
-        (first, second, third) if first > 31 else (third, second, first) if day_first else (third, first, second)
-    )
-    hour, minute, seconds = (int(part or 0) for part in clock.groups()[:3])
-    if clock[4]:
-        hour = hour % 12 + (12 if clock[4].lower() == "pm" else 0)
-    return datetime(year, month, day, hour, minute, seconds)
+def _key_name(name: str, column: Column) -> str:
+    """`plant: tomato` and `leaf: upper` describe a subject. As identifiers they would join all the photos."""
+    cells = [cell for _, cell in column if cell]
+    all_words = all(len(cell) > _LONGEST_LETTERED_ID and cell.replace(" ", "").isalpha() for cell in cells)
+    return f"{name}_kind" if name in ("plant", "leaf", "fruit") and cells and all_words else name
