@@ -1,12 +1,11 @@
 """Merge, deduplicate, split, augment and export plant-disease images, and train detectors on them."""
 
-import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from leafcurate.dataset import Dataset, audit
-    from leafcurate.detectors.api import compress, evaluate, load_detector, monitor, predict, train
+    from leafcurate.detectors.api import Predictor, compress, evaluate, load_detector, monitor, predict, train
     from leafcurate.parallel.progress import show_progress
     from leafcurate.pipeline.demo.command import demo
     from leafcurate.pipeline.run import run_pipeline
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
 __all__ = [
     "CurateError",
     "Dataset",
+    "Predictor",
     "Summary",
     "audit",
     "compress",
@@ -35,6 +35,7 @@ __all__ = [
 _MODULE_OF = {
     "CurateError": "schemas.errors",
     "Dataset": "dataset",
+    "Predictor": "detectors.api",
     "Summary": "schemas.summary",
     "audit": "dataset",
     "compress": "detectors.api",
@@ -48,9 +49,6 @@ _MODULE_OF = {
     "show_progress": "parallel.progress",
     "train": "detectors.api",
 }
-
-os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
 
 
 def __getattr__(name: str) -> Any:

@@ -166,7 +166,6 @@ class Dataset:
                 origins=[ListedOrigin(origin.source, origin.path, origin.split) for origin in origins],
                 keys={key.name: key.value for origin in origins for key in origin.keys},
                 sensors={reading.name: reading.value for reading in sensors_of(origins)},
-                image_label=next((origin.image_label for origin in origins if origin.image_label), None),
             )
             for image_id, origins in contents.origins_by_image().items()
         ]
