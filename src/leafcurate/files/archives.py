@@ -1,70 +1,184 @@
-"""Unpacking a source that comes as zip, tar or 7z."""
+"""Unpacking a source that comes as zip, tar or 7z, so that every member survives on any file system."""
 
 import lzma
+import os
 import re
 import shutil
+import struct
 import tarfile
+import unicodedata
 import zipfile
 import zlib
-from pathlib import Path, PureWindowsPath
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import Any, NamedTuple
 
-from leafcurate.files.text import decode
+from leafcurate.files.encodings import DEFAULT_DECODER, TextDecoder
 from leafcurate.schemas.errors import FileError
 
 ARCHIVE_SUFFIX = re.compile(r"\.(zip|7z|tgz|tar(\.(gz|bz2|xz))?)$", re.IGNORECASE)
+MAX_MEMBER_BYTES = 2 * 1024**3  # no larger image or annotation file would be read
+_MAX_DEPTH = 100  # Python removes folders by recursion
+_MAX_NAME_BYTES = 255  # of one file or folder, on the usual file systems
+_ZIP_UTF_8_FLAG = 0x800
+_ZIP_UNICODE_PATH = 0x7075
+
+
+class Unpacked(NamedTuple):
+    refused: dict[str, str]  # a member's name, and why
+    # Windows and macOS take `A.jpg` and `a.jpg` for one file. The later member lies in a hidden folder, at this path.
+    set_aside: dict[str, str]
+
+
+class _Member(NamedTuple):
+    name: str
+    size: int
+    regular: bool  # not a symbolic link or a device
+    handle: Any  # what the archive's library knows it by
+
+
+class _Archive(NamedTuple):
+    members: list[_Member]
+    extract: Callable[[list[_Member], Path], None]
+
+
+def unpack_archive(archive: Path, into: Path, decoder: TextDecoder = DEFAULT_DECODER) -> Unpacked:
+    open_archive = {".zip": _open_zip, ".7z": _open_7z}.get(archive.suffix.lower(), _open_tar)
+    try:
+        with open_archive(archive, decoder) as opened:
+            refusals = {member.name: _refusal(member) for member in opened.members}
+            members = [member for member in opened.members if not _refusal(member)]
+            size = sum(member.size for member in members)
+            if size > shutil.disk_usage(into).free:
+                raise FileError(archive, f"unpacks to {size / 1e9:.1f} GB, more than is free in {into.parent}")
+            set_aside = {}
+            for number, layer in enumerate(_layers(members)):
+                folder = into / f".set-aside-{number}" if number else into
+                opened.extract(layer, folder)
+                if number:
+                    set_aside |= {member.name: str(folder / member.name) for member in layer}
+    except (zipfile.BadZipFile, tarfile.TarError, lzma.LZMAError, zlib.error, struct.error, EOFError, RuntimeError,
+            ValueError, KeyError, OSError) as error:  # fmt: skip
+        cause = str(error).partition("\n")[0] or type(error).__name__
+        raise FileError(archive, f"cannot be unpacked ({cause})") from error
+    return Unpacked({name: cause for name, cause in refusals.items() if cause}, set_aside)
 
 
 def unpack(archive: Path, into: Path) -> list[str]:
-    """Unpack the plain files, and return the names of members that were refused for leaving the folder."""
+    return list(unpack_archive(archive, into).refused)
+
+
+def _refusal(member: _Member) -> str | None:
+    path = PureWindowsPath(member.name)
+    if not member.regular or path.anchor or ".." in path.parts or not path.parts:
+        return "an archive member that leaves the source"
+    if member.size > MAX_MEMBER_BYTES:
+        return "over the 2 GB limit for a file"
+    if len(path.parts) > _MAX_DEPTH:
+        return f"nested over {_MAX_DEPTH} folders deep"
+    if any(len(os.fsencode(part)) > _MAX_NAME_BYTES for part in path.parts):
+        return "its name is too long for a file"
+    return None
+
+
+def _layers(members: list[_Member]) -> list[list[_Member]]:
+    """The members in as few sets as it takes for no two paths of a set to differ in case or accent coding alone."""
+    layers: list[tuple[list[_Member], dict[str, str]]] = []
+    for member in members:
+        folders = [member.name[: slash.end()] for slash in re.finditer("/", member.name)]
+        # A folder keeps its slash in the spelling and not in the key, so that it clashes with a file of its name.
+        spellings = {
+            unicodedata.normalize("NFC", path.rstrip("/")).casefold(): path for path in [*folders, member.name]
+        }
+        for layer, taken in layers:  # noqa: B007
+            if all(taken.get(key, spelling) == spelling for key, spelling in spellings.items()):
+                break
+        else:
+            layer, taken = [], {}
+            layers.append((layer, taken))
+        layer.append(member)
+        taken.update(spellings)
+    return [layer for layer, _ in layers]
+
+
+def _tidy(name: str) -> str:
+    return str(PurePosixPath(name.replace("\\", "/")))
+
+
+def _decoded(names: list[bytes], archive: Path, decoder: TextDecoder) -> dict[bytes, str]:
+    """Names in an unstated encoding; Chinese Windows writes GBK. All together, they are better evidence of it."""
     try:
-        return {".zip": _unzip, ".7z": _un7z}.get(archive.suffix.lower(), _untar)(archive, into)
-    except (zipfile.BadZipFile, tarfile.TarError, lzma.LZMAError, zlib.error, EOFError, RuntimeError) as error:
-        raise FileError(archive, f"cannot be unpacked ({str(error).splitlines()[0]})") from error
+        return dict(zip(names, decoder.decode(b"\n".join(names), archive).split("\n"), strict=True))
+    except (FileError, ValueError):
+        return {name: name.decode("cp437") for name in names}  # zip's own encoding, which reads any bytes
 
 
-def _leaves(name: str) -> bool:
-    path = PureWindowsPath(name)
-    return bool(path.anchor) or ".." in path.parts
-
-
-def _check_room(archive: Path, into: Path, size: int) -> None:
-    if size > shutil.disk_usage(into).free:
-        raise FileError(archive, f"unpacks to {size / 1e9:.1f} GB, more than is free in {into.parent}")
-
-
-def _unzip(archive: Path, into: Path) -> list[str]:
-    with zipfile.ZipFile(archive) as opened:
-        members = [member for member in opened.infolist() if not _leaves(member.filename)]
-        _check_room(archive, into, sum(member.file_size for member in members))
+@contextmanager
+def _open_zip(archive: Path, decoder: TextDecoder) -> Iterator[_Archive]:
+    def extract(members: list[_Member], folder: Path) -> None:
         for member in members:
-            if not member.flag_bits & 0x800:  # the name's encoding is unstated; Chinese Windows writes GBK
-                member.filename = decode(member.filename.encode("cp437")) or member.filename
-            member.filename = member.filename.replace("\\", "/")
-        opened.extractall(into, members)
-        return list(filter(_leaves, opened.namelist()))
+            member.handle.filename = member.name
+            opened.extract(member.handle, folder)
+
+    with zipfile.ZipFile(archive) as opened:
+        stated = {info: _stated_zip_name(info) for info in opened.infolist()}
+        raw = {info: info.orig_filename.encode("cp437") for info, name in stated.items() if name is None}
+        decoded = _decoded(list(raw.values()), archive, decoder)
+        names = {info: name or decoded.get(raw.get(info, b""), "") for info, name in stated.items()}
+        files = [info for info, name in names.items() if not name.endswith(("/", "\\"))]
+        yield _Archive([_Member(_tidy(names[info]), info.file_size, True, info) for info in files], extract)
 
 
-def _untar(archive: Path, into: Path) -> list[str]:
-    with tarfile.open(archive) as opened:
-        files = [member for member in opened if not member.isdir()]
-        # A hard link is how tar stores a file's second name.
-        safe = [m for m in files if (m.isfile() or m.islnk()) and not _leaves(m.name) and not _leaves(m.linkname)]
-        _check_room(archive, into, sum(member.size for member in safe))
-        opened.extraction_filter = getattr(tarfile, "data_filter", None)  # from Python 3.11.4
-        opened.extractall(into, safe)
-        return sorted({member.name for member in files} - {member.name for member in safe})
+def _stated_zip_name(info: zipfile.ZipInfo) -> str | None:
+    """The name, if it is marked as UTF-8 or has a Unicode path field, which Python reads only from 3.12."""
+    if info.flag_bits & _ZIP_UTF_8_FLAG:
+        return info.orig_filename
+    extra = info.extra
+    while len(extra) >= 4:
+        kind, length = struct.unpack_from("<HH", extra)
+        body, extra = extra[4 : 4 + length], extra[4 + length :]
+        # The checksum is of the plain name: a tool that renames a member may leave the field behind.
+        if kind == _ZIP_UNICODE_PATH and body[1:5] == struct.pack("<I", zlib.crc32(info.orig_filename.encode("cp437"))):
+            return body[5:].decode() or None
+    return None
 
 
-def _un7z(archive: Path, into: Path) -> list[str]:
+@contextmanager
+def _open_tar(archive: Path, decoder: TextDecoder) -> Iterator[_Archive]:
+    def extract(members: list[_Member], folder: Path) -> None:
+        for member in members:
+            target = folder / member.name
+            target.parent.mkdir(parents=True, exist_ok=True)
+            content = opened.extractfile(member.handle)
+            assert content
+            with target.open("wb") as file:
+                shutil.copyfileobj(content, file)
+
+    with tarfile.open(archive, encoding="utf-8") as opened:
+        raw = {info: info.name.encode(errors="surrogateescape") for info in opened if not info.isdir()}
+        names = _decoded(list(raw.values()), archive, decoder)
+        files = {_tidy(info.name): info for info in raw if info.isfile()}
+        members = []
+        for info, name in raw.items():
+            # A hard link is how tar stores a file's second name.
+            content = files.get(_tidy(info.linkname), info) if info.islnk() else info
+            members.append(_Member(_tidy(names[name]), content.size, content.isfile(), content))
+        yield _Archive(members, extract)
+
+
+@contextmanager
+def _open_7z(archive: Path, decoder: TextDecoder) -> Iterator[_Archive]:
     import py7zr
+
+    def extract(members: list[_Member], folder: Path) -> None:
+        opened.reset()
+        opened.extract(folder, None if len(members) == len(files) else {member.handle for member in members})
 
     try:
         with py7zr.SevenZipFile(archive) as opened:
-            files = [member for member in opened.list() if not member.is_directory]
-            refused = [member.filename for member in files if member.is_symlink or _leaves(member.filename)]
-            _check_room(archive, into, sum(member.uncompressed for member in files))
-            safe = {member.filename for member in files}.difference(refused)
-            opened.extract(into, safe if refused else None)
-            return refused
+            files = [info for info in opened.list() if not info.is_directory]
+            members = [_Member(_tidy(f.filename), f.uncompressed, not f.is_symlink, f.filename) for f in files]
+            yield _Archive(members, extract)
     except (py7zr.exceptions.ArchiveError, py7zr.exceptions.PasswordRequired) as error:
         raise FileError(archive, f"cannot be unpacked ({type(error).__name__})") from error
