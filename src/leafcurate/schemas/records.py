@@ -14,6 +14,7 @@ Status = Literal["kept", "duplicate", "excluded", "unreadable"]
 Annotation = Literal["boxed", "empty", "unlabelled", "incomplete", "held_back", "conflict"]
 Verdict = Literal["exclude", "keep"] | None
 Box = tuple[float, float, float, float]
+Placement = tuple[Split | None, int | None, int | None]  # an image's split, fold and val_fold
 
 STAGES: tuple[Stage, ...] = get_args(Stage)
 SPLITS: tuple[Split, ...] = get_args(Split)
@@ -146,6 +147,18 @@ class Image(Struct, kw_only=True, gc=False):
     @property
     def size(self) -> tuple[int, int]:
         return self.width or 0, self.height or 0
+
+    @property
+    def placement(self) -> Placement:
+        return self.split, self.fold, self.val_fold
+
+    @placement.setter
+    def placement(self, placement: Placement) -> None:
+        self.split, self.fold, self.val_fold = placement
+
+    def exclude(self, reason: str) -> None:
+        self.status, self.reason, self.duplicate_of = "excluded", reason, None
+        self.placement = None, None, None
 
 
 class Match(Struct, gc=False):

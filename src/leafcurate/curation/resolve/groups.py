@@ -1,18 +1,22 @@
-"""Groups: the images that must share a part, because they show the same photo, leaf, tree or plot."""
+"""Groups: the images that must share a split, because they show the same photo, leaf, tree or plot."""
 
 import posixpath
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator
-from typing import Generic, TypeVar
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from typing import Generic, NamedTuple, TypeVar
 
+from leafcurate.curation.resolve.components import group_names
+from leafcurate.curation.resolve.mosaics import MOSAIC, chaining_mosaics, mosaics_in
+from leafcurate.curation.resolve.published import exclude_beside_test
 from leafcurate.curation.store import Contents
-from leafcurate.schemas.records import SPLITS, Image, Origin
+from leafcurate.schemas.exclusions import AUGMENTED, REPLACED
+from leafcurate.schemas.records import SPLITS, Image, Origin, Placement, Split
 
 Node = TypeVar("Node", str, int)
 
 BUILT_IN_FIELDS = ("source", "folder", "day")
-_ALWAYS = ("leaf", "photo", "group")
-BESIDE_TEST = "shows the subject of a published test photo"
+_ALWAYS_GROUPED = ("leaf", "fruit", "photo", "group")
+_NUMBERED_ON_EACH_PLANT = ("leaf", "fruit")
 
 
 class Components(Generic[Node]):
@@ -32,31 +36,83 @@ class Components(Generic[Node]):
         self._parent[second] = first
 
 
-def regroup(contents: Contents, origins: dict[str, list[Origin]]) -> list[str]:
-    """Set each image's group, and keep every group inside one part of the split."""
-    images, plan = contents.images, contents.settings.split
-    components = Components[str]()
-    first_with: dict[Hashable, str] = {}
-    for origin in contents.origins:
-        if images[origin.image].in_use:
-            for subject in _subjects(origin, images[origin.image], plan.group_by if plan else []):
-                components.join(first_with.setdefault(subject, origin.image), origin.image)
-            if origin.copy_of in images and images[origin.copy_of].in_use:
-                components.join(origin.copy_of, origin.image)
-    for match in contents.matches:
-        if images[match.first].in_use and images[match.second].in_use:
-            components.join(match.first, match.second)
+class Link(NamedTuple):
+    """Two images that must share a split."""
+
+    first: str
+    second: str
+    reason: str  # a match's kind, `variant` (by a source's layout), `tree` (or plot), or the name of a key or field
+
+
+def regroup(contents: Contents, origins: dict[str, list[Origin]], fixed: Mapping[str, Collection[Split]]) -> list[str]:
+    """Set each image's group, and keep every group inside one split. Returns notes for the user."""
+    images, notes = contents.images, []
+    before = {image.id: image.placement for image in images.values() if image.split or image.fold}
     for image in images.values():
-        image.group = components.find(image.id)
         if not image.in_use:
-            image.split = image.fold = image.val_fold = None
-    shared = {image.group for image in images.values() if image.group != image.id}
-    groups = list(by_group(image for image in images.values() if image.group in shared).values())
-    if plan and plan.keep_test:
-        for members in groups:
-            _leave_only_published_test(members, origins)
-    moved = sum(map(_reunite, groups))
-    return [f"{moved} images changed part, because they now share a group with held-out images"] if moved else []
+            image.placement = None, None, None
+    mosaics = mosaics_in(contents)
+    left_out = {image_id for image_id in mosaics if not images[image_id].in_use}
+    if mosaics - left_out:
+        for members in _set_groups(contents, _group_of(contents, origins, without=mosaics)):
+            _reunite(members)
+        restored = {review.image for review in contents.reviews if review.decision == "keep"}
+        chaining = chaining_mosaics(contents, mosaics, _group_of(contents, origins, without=left_out), fixed) - restored
+        for image_id in chaining:
+            images[image_id].exclude(MOSAIC)
+        if chaining:
+            notes.append(f"{len(chaining)} mosaics are excluded, as the photos that they show cannot all share a split")
+        left_out |= chaining
+    for members in _set_groups(contents, _group_of(contents, origins, without=left_out)):
+        _reunite(members)
+        if fixed:
+            exclude_beside_test(members, fixed)
+            for image in members:
+                if not image.in_use:
+                    image.placement = None, None, None
+    moved = sum(images[image_id].in_use and images[image_id].placement != place for image_id, place in before.items())
+    if moved:
+        notes.append(f"{moved} images changed split, because they now share a group with held-out images")
+    return notes
+
+
+def _group_of(contents: Contents, origins: dict[str, list[Origin]], without: Collection[str]) -> dict[str, str]:
+    return group_names((link.first, link.second) for link in subject_links(contents, origins, without))
+
+
+def _set_groups(contents: Contents, group_of: dict[str, str]) -> Iterable[list[Image]]:
+    """Returns the members in use of each group that has links."""
+    for image in contents.images.values():
+        image.group = group_of.get(image.id, image.id)
+    return by_group(image for image in contents.images.values() if image.id in group_of and image.in_use).values()
+
+
+def subject_links(
+    contents: Contents, origins: dict[str, list[Origin]], without: Collection[str] = ()
+) -> Iterator[Link]:
+    """Every reason for two images to share a split. An excluded image still links those that show its subject."""
+    images, plan = contents.images, contents.settings.split
+    group_by = plan.group_by if plan else []
+
+    def linkable(image_id: str) -> bool:
+        return image_id in images and image_id not in without
+
+    first_with: dict[Hashable, str] = {}
+    for image_id, own_origins in origins.items():
+        for origin in own_origins:
+            if origin.excluded in (AUGMENTED, REPLACED) or image_id in without:
+                continue
+            if origin.copy_of and linkable(origin.copy_of):
+                yield Link(origin.copy_of, image_id, "variant")
+            for subject in _subjects(origin, images[image_id], group_by) if origin.keys or group_by else ():
+                name, value = subject
+                # An export's group is named after one of its images, which may be here.
+                first = first_with.setdefault(subject, value if name == "group" and linkable(value) else image_id)
+                if first != image_id:
+                    yield Link(first, image_id, name)
+    for match in contents.matches:
+        if linkable(match.first) and linkable(match.second):
+            yield Link(match.first, match.second, match.kind)
 
 
 def by_group(images: Iterable[Image]) -> dict[str, list[Image]]:
@@ -66,46 +122,47 @@ def by_group(images: Iterable[Image]) -> dict[str, list[Image]]:
     return groups
 
 
-def stated_subjects(origin: Origin, key_names: Collection[str]) -> Iterator[Hashable]:
-    """The keys of these names, and the tree, or else the plot."""
-    yield from (key for key in origin.keys if key.name in key_names)
-    if plant := tree_or_plot(origin):
-        yield plant
+def stated_subjects(origin: Origin, key_names: Collection[str]) -> Iterator[tuple[str, str]]:
+    """The keys of these names, and the tree, or else the plot, which takes in its leaves and fruit."""
+    plant = tree_or_plot(origin)
+    if plant:
+        yield "tree", "\n".join(plant)
+    for key in origin.keys:
+        if key.name in key_names and not (plant and key.name in _NUMBERED_ON_EACH_PLANT):
+            yield key.name, key.value
 
 
 def tree_or_plot(origin: Origin) -> tuple[str, str] | None:
-    """The plot and the tree, as tree numbers may start again in each plot. Either may be empty."""
+    """The plot and the tree or plant, as tree numbers may start again in each plot. Either may be empty."""
     keys = {key.name: key.value for key in origin.keys}
-    return (keys.get("plot", ""), keys.get("tree", "")) if "tree" in keys or "plot" in keys else None
+    plot, tree = keys.get("plot", ""), keys.get("tree") or keys.get("plant", "")
+    return (plot, tree) if plot or tree else None
 
 
-def _subjects(origin: Origin, image: Image, group_by: list[str]) -> Iterator[Hashable]:
-    if origin.keys:
-        yield from stated_subjects(origin, (*_ALWAYS, *group_by))
-    if not group_by:
+def _subjects(origin: Origin, image: Image, group_by: list[str]) -> Iterator[tuple[str, str]]:
+    yield from stated_subjects(origin, (*_ALWAYS_GROUPED, *group_by))
+    if origin.excluded:
         return
-    built_in = origin.source, (origin.source, posixpath.dirname(origin.path)), image.captured and image.captured[:10]
-    yield from (pair for pair in zip(BUILT_IN_FIELDS, built_in, strict=True) if pair[0] in group_by and pair[1])
+    if "source" in group_by:
+        yield "source", origin.source
+    if "folder" in group_by:
+        yield "folder", posixpath.dirname(str(origin.place))
+    if "day" in group_by and image.captured:
+        yield "day", image.captured[:10]
 
 
-def _leave_only_published_test(members: list[Image], origins: dict[str, list[Origin]]) -> None:
-    others = [image for image in members if all(origin.split != "test" for origin in origins[image.id])]
-    if len(others) < len(members):
-        left_out = {image.id for image in others if image.status == "kept"}
-        for image in others:
-            if image.id in left_out or image.duplicate_of in left_out:
-                image.status, image.reason, image.duplicate_of = "excluded", BESIDE_TEST, None
+def _reunite(members: list[Image]) -> None:
+    """Put a group in the most held-out split that any member is in, or in its commonest fold."""
+    counts = Counter(image.placement for image in members if image.split or image.fold)
 
+    def preference(placement: Placement) -> tuple[int, ...]:
+        split, fold, val_fold = placement
+        return SPLITS.index(split or "train"), counts[placement], fold or 0, val_fold or 0
 
-def _reunite(members: list[Image]) -> int:
-    """Put a group in the most held-out part that any member is in, or in its commonest fold. Returns how many moved."""
-    places = Counter((image.split, image.fold, image.val_fold) for image in members if image.split or image.fold)
-    if not places:
-        return 0
-    place = max(places, key=lambda p: (SPLITS.index(p[0]) if p[0] else 0, places[p], p[1] or 0, p[2] or 0))
-    for image in members:
-        image.split, image.fold, image.val_fold = place
-    return places.total() - places[place]
+    if counts:
+        chosen = max(counts, key=preference)
+        for image in members:
+            image.placement = chosen
 
 
 def duplicate_sets(contents: Contents) -> list[list[Image]]:

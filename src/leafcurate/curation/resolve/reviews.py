@@ -1,50 +1,63 @@
 """What reviews mean for the images, whatever is merged afterwards."""
 
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
-from leafcurate.curation.store import Contents
-from leafcurate.schemas.records import Finding, Image, Origin, Review
+from leafcurate.curation.resolve.conflicts import HELD_FOR_REVIEW, LABEL_CONFLICT
+from leafcurate.schemas.records import Finding, Image, Object, Origin, Review
 
 EXCLUDED = "excluded in review"
 OVERRULED = "changed_after_review"
 
 
-def put_in_force(contents: Contents, image: Image, review: Review, origin: Origin) -> None:
+def put_in_force(image: Image, review: Review, origin: Origin) -> Iterator[Finding]:
     """The reviewed boxes stay. They follow a renaming of the source's labels; any other change there is reported."""
-    if review.objects is None:
-        return
-    then, now, objects = review.replaces, origin.objects, review.objects
-    if [item.box for item in then] == [item.box for item in now]:
-        renamed = {before.label: after.label for before, after in zip(then, now, strict=True)}
-        if all(renamed[before.label] == after.label for before, after in zip(then, now, strict=True)):
-            own = {(item.label, item.box) for item in objects if item.provenance == "review"}
-            corrected = {item.label for item in then for label, box in own if box == item.box and label != item.label}
-            kept = {name: new for name, new in renamed.items() if name not in corrected}
-            objects = [replace(item, label=kept.get(item.label, item.label)) for item in objects]
-            then = [replace(item, label=kept.get(item.label, item.label)) for item in then]
-    if [(item.label, item.stage, item.box) for item in then] != [(item.label, item.stage, item.box) for item in now]:
-        cause = "its source's annotations changed after it was reviewed"
-        contents.findings.append(Finding(OVERRULED, origin.source, origin.path, cause, "the review stays in force"))
+    objects = review.objects or []
+    renames = _renames(review, origin.objects)
+    before, objects = _renamed(review.replaces, renames), _renamed(objects, renames)
     image.annotation, image.objects = "boxed" if objects else "empty", objects
+    if _essence(origin.objects) not in (_essence(before), _essence(objects)):
+        yield _overruled(origin)
 
 
-def compare_copies(contents: Contents, image: Image, copies: list[Image], origins: dict[str, list[Origin]]) -> None:
+def _renames(review: Review, now: list[Object]) -> dict[str, str]:
+    """The labels that the source has renamed since the review, but for those that the review itself corrected."""
+    before = review.replaces
+    if [item.box for item in before] != [item.box for item in now]:
+        return {}
+    pairs = {(old.label, new.label) for old, new in zip(before, now, strict=True)}
+    renames = dict(pairs)
+    if len(renames) < len(pairs):
+        return {}  # one label became two, so single boxes were changed
+    reviewed = {(item.box, item.label) for item in review.objects or [] if item.provenance == "review"}
+    corrected = {item.label for item in before for box, label in reviewed if box == item.box and label != item.label}
+    return {old: new for old, new in renames.items() if old not in corrected}
+
+
+def _renamed(objects: list[Object], renames: dict[str, str]) -> list[Object]:
+    return [replace(item, label=renames.get(item.label, item.label)) for item in objects]
+
+
+def _essence(objects: list[Object]) -> list[tuple[object, ...]]:
+    return [(item.label, item.stage, item.box) for item in objects]
+
+
+def _overruled(origin: Origin) -> Finding:
+    cause = "its source's annotations changed after it was reviewed"
+    return Finding(OVERRULED, origin.source, origin.path, cause, "the review stays in force")
+
+
+def compare_copies(
+    image: Image, copies: list[Image], reviewed: set[str], origins: dict[str, list[Origin]]
+) -> Iterator[Finding]:
     """A review overrules what the sources say of a photo's copies, but not another review."""
     own = {item.label for item in image.objects}
     for copy in copies:
-        if not {item.label for item in copy.objects} <= own:
-            image.annotation, origin = "conflict", origins[copy.id][0]
+        origin = origins[copy.id][0]
+        if copy.id not in reviewed:
+            yield from (_overruled(each) for each in origins[copy.id] if each.corrected and not each.excluded)
+        elif not {item.label for item in copy.objects} <= own:
+            image.annotation = "conflict"
             cause = f"has other classes than its copy {origins[image.id][0].place}, and both are reviewed"
-            contents.findings.append(
-                Finding("label_conflict", origin.source, origin.path, cause, "held back for review")
-            )
-
-
-def exclude(contents: Contents) -> None:
-    """After grouping, so that an excluded photo takes its copies along and still links the shots that it matched."""
-    excluded = {review.image for review in contents.reviews if review.decision == "exclude"}
-    for image in contents.images.values() if excluded else ():
-        if image.in_use and (image.id in excluded or image.duplicate_of in excluded):
-            image.reason = EXCLUDED if image.id in excluded else f"a copy of an image {EXCLUDED}"
-            image.status, image.duplicate_of = "excluded", None
-            image.split = image.fold = image.val_fold = None
+            yield Finding(LABEL_CONFLICT, origin.source, origin.path, cause, HELD_FOR_REVIEW)
