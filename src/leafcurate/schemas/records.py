@@ -164,13 +164,14 @@ class Image(Struct, kw_only=True, gc=False):
 class Match(Struct, gc=False):
     """Two images whose aligned pixels agree.
 
-    `copy`: one shows all that the other does, with the same pixels. `subject`: they show one subject, but may be two
-    exposures. `tile`: the first is one tile of the second, which is a mosaic.
+    `copy`: one shows all that the other does, with the same pixels. `overlap`: two crops of one exposure, of which
+    neither contains the other. `subject`: they show one subject, but may be two exposures. `tile`: the first is one
+    tile of the second, which is a mosaic.
     """
 
     first: str
     second: str
-    kind: Literal["copy", "subject", "tile"]
+    kind: Literal["copy", "overlap", "subject", "tile"]
     score: float
     wider_view: int  # 1 if the first shows more of the photo (uncropped, unmasked), -1 if the second does
     transform: list[float]  # 2×3, by rows: the first image's unit square to the second's

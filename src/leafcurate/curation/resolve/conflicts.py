@@ -1,4 +1,4 @@
-"""What the copies of one photo say of it: where they disagree it waits for review, and else the best set is in force."""
+"""Where the copies of one photo disagree it waits for review. Otherwise the best of their annotations is in force."""
 
 from collections import Counter
 from collections.abc import Iterator
