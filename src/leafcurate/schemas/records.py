@@ -10,8 +10,9 @@ Provenance = Literal["source", "auto", "model", "review"]
 Setting = Literal["lab", "field"]  # `lab` is one leaf on a plain ground
 Status = Literal["kept", "duplicate", "excluded", "unreadable"]
 # `incomplete` lost a box to a fault, `held_back` comes from a source with a fault throughout, and `conflict` has copies
-# that disagree on the class, the stage, or whether there is anything to box.
-Annotation = Literal["boxed", "empty", "unlabelled", "incomplete", "held_back", "conflict"]
+# that disagree on the class, the stage, or whether there is anything to box. `unconfirmed` was one of these, and
+# has been edited in review but not confirmed.
+Annotation = Literal["boxed", "empty", "unlabelled", "incomplete", "held_back", "conflict", "unconfirmed"]
 Verdict = Literal["exclude", "keep"] | None
 Box = tuple[float, float, float, float]
 Placement = tuple[Split | None, int | None, int | None]  # an image's split, fold and val_fold
@@ -184,7 +185,9 @@ class Review(Struct, gc=False):
     image: str
     decision: Verdict = None  # `keep`: it is no duplicate
     objects: list[Object] | None = None  # None leaves the sources' in force
-    replaces: list[Object] = []  # what the best origin had at the time
+    replaces: list[Object] = []  # what the best origin had at the time. Both lists follow `relabel`
+    wrong_copy: bool = False  # excluded as the wrong side of a conflict, so its copies stay
+    unconfirmed: bool = False  # a held-back image was edited, and nobody has said that it is done
 
 
 class Exclusion(Struct, frozen=True, gc=False):

@@ -26,12 +26,13 @@ def resolve_annotations(contents: Contents) -> list[str]:
     for image in contents.images.values():
         if image.readable:
             _take_best_origin(image, origins[image.id])
-    _apply_reviews(contents)
+    _apply_reviews(contents, origins)
     rejected = {review.image for review in contents.reviews if review.decision == "exclude"}
-    reviewed = {review.image for review in contents.reviews if review.objects is not None} - rejected
+    edited = {review.image for review in contents.reviews if review.objects is not None} - rejected
+    reviewed = edited - {review.image for review in contents.reviews if review.unconfirmed}
     fixed = fixed_test_images(contents)
     # A fixed test image stays in use before a reviewed one, and that before any other.
-    copies = mark_duplicates(contents, Counter(dict.fromkeys(fixed, 2)) + Counter(reviewed))
+    copies = mark_duplicates(contents, Counter(dict.fromkeys(fixed, 2)) + Counter(edited))
     _exclude_photos(contents, copies, rejected)
     reconciler = Reconciler(origins)
     for image in contents.images.values():
@@ -59,14 +60,12 @@ def _take_best_origin(image: Image, origins: list[Origin]) -> None:
     image.boxes_from = None
 
 
-def _apply_reviews(contents: Contents) -> None:
-    """A review is compared with what the sources state, as `relabel` renames the review's own labels."""
+def _apply_reviews(contents: Contents, origins: dict[str, list[Origin]]) -> None:
     edits = [review for review in contents.reviews if review.objects is not None and review.image in contents.images]
-    stored = contents.origins_by_image() if edits else {}
     for review in edits:
         image = contents.images[review.image]
         if image.readable:
-            contents.findings += reviews.put_in_force(image, review, best_origin(stored[image.id]))
+            contents.findings += reviews.put_in_force(image, review, best_origin(origins[image.id]))
         if image.reason == DROPPED and image.objects:  # the review gave it a class that is still wanted
             image.status, image.reason = "kept", None
 

@@ -44,7 +44,8 @@ class Reconciler:
         findings = []
         if whole:
             best = max(whole, key=lambda statement: (precedence(statement.origin), statement.copy.image is image))
-            _put_in_force(image, best)
+            if image.annotation != "unconfirmed":  # or a review's unfinished edits would be lost
+                _put_in_force(image, best)
             for loser in _overruled_corrections(statements, best):
                 cause = f"has other boxes than its copy {best.origin.place}, which was merged earlier"
                 if loser.corrected or self._repeats(loser.source, best.origin.source):

@@ -91,7 +91,7 @@ class _Links:
         self.containers: dict[str, dict[str, Matrix | None]] = defaultdict(dict)  # the images that show all of it
         self.wider_views = Counter[str]()  # how many images show more than it does
         self.declared: set[str] = set()  # copies by their source's layout
-        restored = {review.image for review in contents.reviews if review.decision == "keep"}
+        restored = {review.image for review in contents.reviews if review.decision == "keep" or review.wrong_copy}
         free = {image.id for image in contents.images.values() if image.in_use} - restored
         for origin in contents.origins:
             if origin.copy_of in free and origin.image in free:

@@ -13,6 +13,7 @@ WHY_WAITING = {
     "incomplete": "lost a box",
     "held_back": "from a source that is held back",
     "conflict": "with copies that disagree",
+    "unconfirmed": "edited but not yet confirmed",
 }
 IDENTICAL_FILE = "an identical file"
 CHANGED_COPY = "a changed copy"

@@ -7,7 +7,7 @@ from leafcurate.schemas.records import Image, Object, Origin
 
 _HELD_BACK, _NONE, _AUTOMATIC, _INCOMPLETE, DRAWN, _REVIEWED = range(6)
 _TRUST_IN_PROVENANCE = {"auto": _AUTOMATIC, "model": _AUTOMATIC, "source": DRAWN, "review": _REVIEWED}
-_TRUST_IN_ANNOTATION = {"empty": DRAWN, "incomplete": _INCOMPLETE, "held_back": _HELD_BACK}
+_TRUST_IN_ANNOTATION = {"empty": DRAWN, "incomplete": _INCOMPLETE, "unconfirmed": _INCOMPLETE, "held_back": _HELD_BACK}
 
 
 def trust(annotated: Origin | Image) -> int:

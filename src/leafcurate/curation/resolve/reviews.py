@@ -17,6 +17,8 @@ def put_in_force(image: Image, review: Review, origin: Origin) -> Iterator[Findi
     renames = _renames(review, origin.objects)
     before, objects = _renamed(review.replaces, renames), _renamed(objects, renames)
     image.annotation, image.objects = "boxed" if objects else "empty", objects
+    if review.unconfirmed:
+        image.annotation = "unconfirmed"
     if _essence(origin.objects) not in (_essence(before), _essence(objects)):
         yield _overruled(origin)
 
