@@ -22,5 +22,10 @@ def finding_notes(findings: list[Finding]) -> list[str]:
     """One example of each kind."""
     counts = Counter(finding.kind for finding in findings)
     examples = {finding.kind: finding for finding in reversed(findings)}
-    notes = [f"{count} {kind}{', such as' if count > 1 else ':'} {examples[kind]}" for kind, count in counts.items()]
-    return [*notes, "`curate list DATASET --findings` shows every finding"] if len(findings) > len(counts) else notes
+    notes = []
+    for kind, count in counts.items():
+        lead_in = f"{count} {kind}, such as" if count > 1 else f"1 {kind}:"
+        notes.append(f"{lead_in} {examples[kind]}")
+    if len(findings) > len(counts):
+        notes.append("`curate list DATASET --findings` shows every finding")
+    return notes

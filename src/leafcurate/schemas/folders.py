@@ -17,5 +17,6 @@ def check_is_free(folder: Path, advice: str = "") -> None:
 def new_folder(asked: AnyPath | None, usual: Path) -> Path:
     """The one asked for, or else the usual name, numbered if that is taken."""
     names = (usual.with_name(f"{usual.name}-{number}") if number > 1 else usual for number in count(1))
-    check_is_free(folder := Path(asked) if asked else next(name for name in names if not name.exists()))
+    folder = Path(asked) if asked else next(name for name in names if not name.exists())
+    check_is_free(folder)
     return folder

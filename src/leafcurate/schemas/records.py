@@ -197,6 +197,7 @@ class Exclusion(Struct, frozen=True, gc=False):
     image: str | None = None
     source: str | None = None
     revision: int = 0  # the last one that had it, and that knows its split
+    copy_of: str | None = None  # the kept image that took it along
 
 
 class Finding(Struct, gc=False):

@@ -97,7 +97,7 @@ def split_plan(
     plan.seed = plan.seed if seed is None else checked_seed(seed)
     plan.group_by = sorted(map(snake, group_by)) or plan.group_by
     if keep_test and plan.folds:
-        raise UsageError("folds test every image once, so they cannot keep a published test part")
+        raise UsageError("folds test every image once, so they cannot keep a published test split")
     plan.keep_test = keep_test or (plan.keep_test and not plan.folds)
     if test_sources and plan.folds:
         raise UsageError("folds test every image once, so they cannot hold a source out")

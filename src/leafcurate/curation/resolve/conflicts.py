@@ -18,7 +18,7 @@ LABEL_CONFLICT = "label_conflict"
 BOX_CONFLICT = "box_conflict"
 HELD_FOR_REVIEW = "held back for review"
 
-_SAME_OBJECT_IOU = 0.7  # two people's boxes of one leaf overlap more than this, and those of two leaves less
+SAME_OBJECT_IOU = 0.7  # two people's boxes of one leaf overlap more than this, and those of two leaves less
 _SHOWN_SHARE = 0.5  # a crop that shows less of an object than this may fairly call itself empty
 _IDENTITY = np.eye(3)
 
@@ -163,17 +163,17 @@ def _differ_on_a_box(first: _Statement, second: _Statement, field: str) -> bool:
     """Whether both give one box a label, or a stage, and not the same."""
     if not (first.objects and second.objects) or first.objects == second.objects:
         return False
-    # Only boxes that hold each other's centre can overlap so much, and a dense photo has few such pairs.
-    ours, theirs = (np.array([item.box for item in statement.objects]) for statement in (first, second))
-    centres = (ours[:, None, :2] + ours[:, None, 2:]) / 2
-    holds_centre = ((theirs[:, :2] < centres) & (centres < theirs[:, 2:])).all(axis=2)
-    for item, holders in zip(first.objects, holds_centre, strict=True):
-        near = (second.objects[index] for index in np.flatnonzero(holders))
-        names = {getattr(other, field) for other in near if boxes.iou(item.box, other.box) > _SAME_OBJECT_IOU} - {None}
-        name = getattr(item, field)
-        if name and names and name not in names and item.provenance != "auto":
-            return True
-    return False
+    ours, theirs = ([getattr(item, field) for item in statement.objects] for statement in (first, second))
+    pairs = boxes.match_boxes(
+        [item.box for item in first.objects],
+        [item.box for item in second.objects],
+        SAME_OBJECT_IOU,
+        prefer=lambda our, their: ours[our] == theirs[their],
+    )
+    return any(
+        ours[our] and theirs[their] and ours[our] != theirs[their] and first.objects[our].provenance != "auto"
+        for their, our in pairs.items()
+    )
 
 
 def _different_emptiness(statements: list[_Statement], image: Image) -> Iterator[tuple[Origin, str]]:

@@ -28,19 +28,22 @@ def cached(
     def fill(batch: Records) -> list[int]:
         places = np.array([place.get(key, -1) for key in batch["id"].tolist()], int)
         wanted = np.flatnonzero(places >= 0)
-        whole_rows[places[wanted]] = batch.view(whole_rows.dtype)[wanted if len(wanted) < len(batch) else ...]
+        rows = batch.view(whole_rows.dtype)
+        whole_rows[places[wanted]] = rows if len(wanted) == len(batch) else rows[wanted]  # indexing makes a copy
         return places[wanted].tolist()
 
     def store(rows: list[int]) -> None:
         if save and rows:
             folder.mkdir(parents=True, exist_ok=True)
-            np.save(buffer := io.BytesIO(), whole_rows[rows].view(record))
+            buffer = io.BytesIO()
+            np.save(buffer, whole_rows[rows].view(record))
             write_atomically(folder / f"{ids[rows[0]]}.npy", buffer.getvalue())
 
     for file in sorted(folder.glob("*.npy")):
         with suppress(ValueError, EOFError):  # what a damaged file held is worked out again
             fill(np.load(file, mmap_mode="r"))
-    if missing := np.flatnonzero(records["id"] == b"").tolist():
+    missing = np.flatnonzero(records["id"] == b"").tolist()
+    if missing:
         unsaved: list[int] = []
         with work_out(missing) as shards:
             for batch in (batch for shard in shards for batch in shard):

@@ -42,7 +42,8 @@ def to_parquet(rows: Sequence[Struct], record: type[Struct]) -> bytes:
     schema = _column_type(inspect.type_info(record)).to_schema()
     batches = (rows[start : start + _BATCH_ROWS] for start in range(0, len(rows) or 1, _BATCH_ROWS))
     table = pl.concat(pl.DataFrame([_column(batch, *column) for column in schema.items()]) for batch in batches)
-    table.write_parquet(buffer := io.BytesIO(), row_group_size=_BATCH_ROWS)
+    buffer = io.BytesIO()
+    table.write_parquet(buffer, row_group_size=_BATCH_ROWS)
     return buffer.getvalue()
 
 
@@ -59,7 +60,8 @@ def read_records(path: Path, record: type[Record]) -> Iterator[Record]:
     try:
         table = with_current_columns(pl.scan_parquet(path.read_bytes()))
         for start in range(0, table.select(pl.len()).collect().item(), _BATCH_ROWS):
-            table.slice(start, _BATCH_ROWS).collect().write_ndjson(buffer := io.BytesIO())
+            buffer = io.BytesIO()
+            table.slice(start, _BATCH_ROWS).collect().write_ndjson(buffer)
             yield from decoder.decode_lines(buffer.getbuffer())
     except (OSError, pl.exceptions.PolarsError, msgspec.DecodeError) as error:
         raise FileError(path, f"this table of the dataset is missing or damaged ({error})") from error

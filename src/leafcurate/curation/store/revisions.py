@@ -14,8 +14,10 @@ import msgspec
 from msgspec import Struct, field
 
 from leafcurate.converters.source import DATASET_MARKER
+from leafcurate.curation.store import migrations
 from leafcurate.curation.store.locks import take_lock
 from leafcurate.curation.store.paths import preview_file
+from leafcurate.files.atomic import write_atomically
 from leafcurate.files.images import StoredFile, wants_preview
 from leafcurate.files.text import read_json
 from leafcurate.schemas.errors import CurateError, FileError, blaming, was_cut_short
@@ -40,6 +42,7 @@ _BATCH_ROWS = 20_000
 
 class Revision(Struct, kw_only=True):
     number: int = 0
+    format_version: int = migrations.UNSTATED_FORMAT  # of its tables: an undo may bring back older ones
     time: str = ""
     command: str = ""
     step: Step | None = None  # the call that made it, for a pipeline file
@@ -97,28 +100,37 @@ class Store:
         return self.revision(pointer.revision)
 
     def revision(self, number: int) -> Revision:
-        return read_json(self._revision_file(number), Revision) if number else Revision()
+        revision = read_json(self._revision_file(number), Revision) if number else Revision()
+        if revision.format_version < FORMAT_VERSION:
+            migrations.upgrade_settings(revision.settings)
+        return revision
 
-    def read(self, revision: int | None = None) -> Contents:
-        head = self.head() if revision is None else self.revision(revision)
-        if not head.tables:
-            return Contents({}, [], [], [], [], head.settings, head.number)
-        from leafcurate.curation.store.parquet import read_records
-
-        def rows(name: str) -> Iterable[Any]:
-            return read_records(self.root / head.tables[name], _TABLES[name]) if name in head.tables else ()
-
-        images, origins = {image.id: image for image in rows("images")}, []
-        for origin in rows("origins"):  # most repeat their image's boxes, and sharing those saves a third of the memory
+    def read(self, number: int | None = None) -> Contents:
+        """The revision of this number, or else the current one."""
+        revision = self.head() if number is None else self.revision(number)
+        images, origins = {image.id: image for image in self.images_of(revision)}, []
+        for origin in self._rows(revision, "origins"):
             image = images[origin.image]
             origin.image = image.id
-            if origin.objects == image.objects:
+            if origin.objects == image.objects:  # as most are, and sharing them saves a third of the memory
                 origin.objects = image.objects
             origins.append(origin)
-        matches, findings, reviews = (list(rows(name)) for name in ("matches", "findings", "reviews"))
-        return Contents(
-            images, origins, matches, findings, reviews, head.settings, head.number, list(rows("exclusions"))
-        )
+        tables = {name: list(self._rows(revision, name)) for name in ("matches", "findings", "reviews", "exclusions")}
+        contents = Contents(images, origins, settings=revision.settings, revision=revision.number, **tables)
+        if revision.format_version < FORMAT_VERSION:
+            for image_id, own_origins in contents.origins_by_image().items():
+                migrations.upgrade_image(images[image_id], own_origins)
+        return contents
+
+    def images_of(self, revision: Revision) -> Iterable[Image]:
+        return self._rows(revision, "images")
+
+    def _rows(self, revision: Revision, table: str) -> Iterable[Any]:
+        if table not in revision.tables:
+            return ()
+        from leafcurate.curation.store.parquet import read_records
+
+        return read_records(self.root / revision.tables[table], _TABLES[table])
 
     def files_of(self, images: Iterable[Image]) -> list[StoredFile]:
         root = self.root.resolve()
@@ -161,7 +173,10 @@ class Store:
         """The lock goes last, so that a waiting merge does not start among the remains."""
         for path in sorted(self.root.iterdir(), key=lambda path: (path.name == _LOCK, path.is_file())):
             with suppress(OSError):
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
+                if path.is_dir():
+                    shutil.rmtree(path)
+                else:
+                    path.unlink()
         if not keep_folder:
             with suppress(OSError):
                 self.root.rmdir()
@@ -182,11 +197,14 @@ class Store:
         head = self.head(or_unborn=True)
         if (tables, contents.settings) == (head.tables, head.settings):
             return False
-        contents.revision = self._append(
-            Revision(images=len(contents.images), tables=tables, settings=contents.settings, undoes_to=head.number),
-            command,
-            self.step,
+        revision = Revision(
+            format_version=FORMAT_VERSION,
+            images=len(contents.images),
+            undoes_to=head.number,
+            tables=tables,
+            settings=contents.settings,
         )
+        contents.revision = self._append(revision, command, self.step)
         return True
 
     def undo(self) -> Revision:
@@ -223,13 +241,8 @@ class Store:
         self._write(self.root / DATASET_MARKER, msgspec.json.encode(_Pointer(FORMAT_VERSION, number)))
 
     def _write(self, path: Path, data: bytes) -> None:
-        pending = self.scratch / path.name
-        with pending.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
         path.parent.mkdir(exist_ok=True)
-        pending.replace(path)
+        write_atomically(path, data, durable=True, scratch=self.scratch)
 
     def _revision_file(self, number: int) -> Path:
         return self.root / "revisions" / f"{number:06}.json"
