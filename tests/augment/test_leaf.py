@@ -26,8 +26,8 @@ def test_against_plantvillages_segmented_photos(corpus):
     overlaps = []
     for colour in sorted((corpus / "plantvillage-apple/raw/color").glob("*/*")):
         segmented = colour.parents[2] / "segmented" / colour.parent.name / f"{colour.stem}_final_masked.jpg"
-        rows, columns = np.nonzero(Photo.open(segmented).pixels().max(axis=2) > 25)
-        leaf = find_leaf(Photo.open(colour).pixels())
+        rows, columns = np.nonzero(Photo.open(segmented).decode().max(axis=2) > 25)
+        leaf = find_leaf(Photo.open(colour).decode())
         truth = columns.min(), rows.min(), columns.max() + 1, rows.max() + 1
         overlaps.append(iou(scaled(leaf.box, 256, 256), truth) if leaf.confidence >= SURE else 0)
     assert len(overlaps) == 400

@@ -35,12 +35,14 @@ _QUANTITY_WORD = re.compile(
     | hum | humid\w* | humedad | umidade | \w*feuchte | \w*feuchtigkeit | rh\d* | vpd | \w*moisture | vwc | \w*wetness
     | light | lux | illumin\w+ | par | ppfd | \w*radiation | irradiance | solar | sunshine | uv
     | wind(speed|dir|direction)? | gust | rain(fall)? | precip\w* | pressure | co2 | ph | ec | conductivity
-    | bands?\d* | nm | [rb]?\d{3,4}nm | r\d{3,4} | nir | swir | rededge | g?ndvi | ndre | reflectance | spectr\w+
+    | bands?\d* | nm | [rb]?\d{3,4}nm | nir | swir | rededge | g?ndvi | ndre | spad | reflectance | spectr\w+
     | \w*(温度|气温|湿度|露点|光照|辐射|风速|风向|降雨|降水|雨量|气压|含水|二氧化碳|电导|波段|光谱|反射率)\w*""",
     re.VERBOSE,
 )
 # These are quantities only as a whole name: `t` is a temperature, but `t_value` is not.
-_QUANTITY_NAME = re.compile(r"t(_[cfk])?|red|green|blue|red_edge|co_2(_ppm)?|p_h|b_?\d{1,3}|r_\d{3,4}")
+_QUANTITY_NAME = re.compile(
+    r"t(_(air|soil|min|max|mean|avg))?(_[cfk])?|red|green|blue|red_edge|[br]_?\d{1,4}|[4-9]\d\d"
+)
 # `light_damage` and `temp_sensor_id` name a quantity, but hold a judgement or an identifier.
 _NOT_MEASURED_WORD = re.compile(
     r"id|no|number|serial|severity|score|grade|rating|class|label|stage|damage|injury|incidence|lesions?|disease"

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from leafcurate.converters.sensor_cells import Column, holds_numbers, read_numbers, read_times, uses_decimal_commas
 from leafcurate.converters.sensor_columns import JOINED_ON, SUBJECTS, column_name, is_sensor_quantity
+from leafcurate.files.encodings import DEFAULT_DECODER, TextDecoder
 from leafcurate.files.tables import read_table
 from leafcurate.schemas.errors import FileError
 from leafcurate.schemas.records import GroupKey, Reading
@@ -31,9 +32,11 @@ class SensorTable(NamedTuple):
     reading_names: list[str]
 
 
-def read_sensor_table(path: Path, model_inputs: Collection[str] = ()) -> SensorTable:
+def read_sensor_table(
+    path: Path, model_inputs: Collection[str] = (), decoder: TextDecoder = DEFAULT_DECODER
+) -> SensorTable:
     """Known sensor quantities and the `model_inputs` are readings. Every other column is a key."""
-    lines, columns = _read_columns(path)
+    lines, columns = _read_columns(path, decoder)
     blank: Column = [(line, "") for line in lines]
     files, dates, clocks = (columns.pop(role, blank) for role in ("file", "date", "time"))
     moments = [(line, f"{date} {clock}".strip()) for (line, date), (_, clock) in zip(dates, clocks, strict=True)]
@@ -59,8 +62,8 @@ def read_sensor_table(path: Path, model_inputs: Collection[str] = ()) -> SensorT
     return SensorTable(path.name, rows, list(keyed), list(measured))
 
 
-def _read_columns(path: Path) -> tuple[list[int], dict[str, Column]]:
-    table = read_table(path, _is_header)
+def _read_columns(path: Path, decoder: TextDecoder) -> tuple[list[int], dict[str, Column]]:
+    table = read_table(path, _is_header, decoder)
     if table is None or not table.rows:
         raise FileError(path, "no rows under a header with a 'file' column, or 'plot' and 'time' columns")
     for line, cells in table.rows:

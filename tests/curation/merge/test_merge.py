@@ -220,9 +220,9 @@ def test_sensors_by_file_name(tmp_path):
 
 @pytest.mark.parametrize("row", ["21,5;12.500", "21,5 °C;12\N{NO-BREAK SPACE}500 lux", "21.5;12,500.0", "21.5;1.25e4"])
 def test_sensor_numbers_as_spreadsheets_write_them(tmp_path, row):
-    write(tmp_path, {"s.csv": f"file;heat;light\np0.jpg;{row}"})
+    write(tmp_path, {"s.csv": f"file;temp;light\np0.jpg;{row}"})
     assert merged(tmp_path, field_files([0]), sensors=tmp_path / "s.csv").images()[0].sensors == {
-        "heat": 21.5,
+        "temp": 21.5,
         "light": 12500,
     }
 

@@ -1,4 +1,4 @@
-"""A worker's part of a merge: hash, check and copy each image file, and box the leaf of a class-only photo."""
+"""A worker's part of a merge: hash, check, measure and copy each photo, and find the leaf of a class-only one."""
 
 import hashlib
 import os
@@ -7,9 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from leafcurate.augment.leaf import WORKING_SIDE, Leaf, find_leaf, leaf_from_segmented
+from leafcurate.curation.merge.setting import THUMBNAIL_SIDE, Ground, measure_ground
 from leafcurate.curation.store.paths import image_file
 from leafcurate.files.atomic import write_atomically
 from leafcurate.files.images import PREVIEW_SIDE, Photo, Pixels, encode_preview, resize, shrunk, wants_preview
@@ -23,20 +24,20 @@ PREVIEW_SUFFIX = ".preview.jpg"
 class Intake(Struct, omit_defaults=True, gc=False):
     image: Image
     orientation: int = 1
+    ground: Ground = field(default_factory=Ground)
     leaf: Leaf | None = None
     segmented: str | None = None  # the id of the file that outlined the leaf; empty if the photo alone did
 
 
 class Request(Struct, gc=False):
-    path: str
-    embedded: bool
+    path: str  # in the source
+    file: str  # on the disk
     wants_leaf: bool
-    segmented: str | None
+    segmented_file: str | None
     earlier: Intake | None  # of the file that had this path in an earlier merge
 
 
 class Folders(NamedTuple):
-    source: Path
     dataset: Path
     incoming: Path
 
@@ -51,49 +52,49 @@ def _content_id(data: bytes) -> str:
 
 def _take_in(folders: Folders, request: Request) -> Intake:
     try:
-        data = _read(f"{folders.source}/{request.path}", embedded=request.embedded)
+        data = _read(request.file)
     except FileError as error:
         return Intake(Image(id=_content_id(request.path.encode()), status="unreadable", reason=error.cause))
-    image_id, segmented, earlier = _content_id(data), b"", request.earlier
-    if request.wants_leaf and request.segmented:
+    image_id, segmented, segmented_id = _content_id(data), b"", None
+    if request.wants_leaf:
         with suppress(FileError):  # that file's own request reports it
-            segmented = _read(f"{folders.source}/{request.segmented}")
-    segmented_id = _content_id(segmented) if segmented else "" if request.wants_leaf else None
-    same = earlier and (earlier.image.id, earlier.segmented) == (image_id, segmented_id)
-    if earlier and same and earlier.image.file and _is_held(folders, earlier.image.file, len(data)):
+            segmented = _read(request.segmented_file) if request.segmented_file else b""
+        segmented_id = _content_id(segmented) if segmented else ""
+    earlier = request.earlier
+    unchanged = earlier and (earlier.image.id, earlier.segmented) == (image_id, segmented_id)
+    if earlier and unchanged and earlier.image.file and _is_held(folders, earlier.image.file, len(data)):
         return earlier
     try:
         photo = Photo(data, request.path)
-        file = image_file(image_id + photo.suffix)
-        held = _is_held(folders, file, len(data))
-        previewed = wants_preview(photo.size) and (request.wants_leaf or not held)
-        pixels = photo.pixels(PREVIEW_SIDE if previewed else WORKING_SIDE) if previewed or request.wants_leaf else None
-        if pixels is None and not held:
-            photo.check()
+        pixels = _decoded(photo, request)
     except FileError as error:
         return Intake(Image(id=image_id, status="unreadable", reason=error.cause))
-    if not held:
-        if pixels is not None and previewed:
+    file = image_file(image_id + photo.suffix)
+    if not _is_held(folders, file, len(data)):
+        if wants_preview(photo.size):
             write_atomically(folders.incoming / f"{image_id}{PREVIEW_SUFFIX}", encode_preview(pixels))
         write_atomically(folders.incoming / f"{image_id}{photo.suffix}", data)
     width, height = photo.size
     image = Image(id=image_id, file=file, width=width, height=height, plain=photo.plain, captured=photo.captured)
-    leaf = _leaf(pixels, segmented) if pixels is not None and request.wants_leaf else None
-    return Intake(image, photo.orientation, leaf, segmented_id)
+    leaf = _leaf(pixels, segmented) if request.wants_leaf else None
+    return Intake(image, photo.orientation, measure_ground(pixels), leaf, segmented_id)
 
 
-def _read(path: str, *, embedded: bool = False) -> bytes:
+def _decoded(photo: Photo, request: Request) -> Pixels:
+    """Once, at the least size that serves. This is also the check that the whole file decodes."""
+    if wants_preview(photo.size):
+        return photo.decode(PREVIEW_SIDE, fit=True)
+    return photo.decode(WORKING_SIDE, fit=True) if request.wants_leaf else photo.decode(THUMBNAIL_SIDE)
+
+
+def _read(path: str) -> bytes:
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123
             if os.fstat(file.fileno()).st_size > MAX_IMAGE_BYTES:
                 raise FileError(path, "over the 2 GB limit for a file")
-            if not embedded:
-                return file.read()
+            return file.read()
     except OSError as error:
         raise FileError(path, error.strerror or str(error)) from error
-    from leafcurate.converters.labelme import embedded_photo  # most workers never need the readers
-
-    return embedded_photo(Path(path))
 
 
 def _is_held(folders: Folders, file: str, size: int) -> bool:
@@ -106,7 +107,8 @@ def _is_held(folders: Folders, file: str, size: int) -> bool:
 
 
 def _leaf(pixels: Pixels, segmented: bytes) -> Leaf | None:
-    with suppress(FileError):
-        if segmented and (leaf := leaf_from_segmented(Photo(segmented, "").pixels(WORKING_SIDE))):
-            return leaf
-    return find_leaf(resize(pixels, shrunk((pixels.shape[1], pixels.shape[0]), WORKING_SIDE)))
+    leaf = None
+    if segmented:
+        with suppress(FileError):
+            leaf = leaf_from_segmented(Photo(segmented, "").decode(WORKING_SIDE, fit=True))
+    return leaf or find_leaf(resize(pixels, shrunk((pixels.shape[1], pixels.shape[0]), WORKING_SIDE)))

@@ -7,13 +7,16 @@ from collections import defaultdict
 from datetime import datetime, timedelta
 from itertools import pairwise
 
+from leafcurate.converters.sensor_columns import column_name
 from leafcurate.converters.sensor_table import SensorRow, SensorTable
 from leafcurate.converters.source import folders_of, stem_of
 from leafcurate.curation.store import Contents
 from leafcurate.schemas.errors import FileError
+from leafcurate.schemas.exclusions import REPLACED
 from leafcurate.schemas.records import Finding, GroupKey, Origin
 from leafcurate.schemas.taxonomy import squash
 
+# A reading counts for a photo within the log's usual interval, but weather holds for an hour and not past a day.
 _NEAR_AT_LEAST = timedelta(hours=1)
 _NEAR_AT_MOST = timedelta(days=1)
 
@@ -30,7 +33,7 @@ def _updated(keys: list[GroupKey], newer: list[GroupKey]) -> list[GroupKey]:
 
 
 def join(contents: Contents, table: SensorTable, sources: list[str]) -> str:
-    origins = [origin for origin in contents.origins if origin.source in sources]
+    origins = [origin for origin in contents.origins if origin.source in sources and origin.excluded != REPLACED]
     if any(row.file for row in table.rows):
         pairs, unmatched = _by_file(origins, table)
     else:
@@ -38,15 +41,19 @@ def join(contents: Contents, table: SensorTable, sources: list[str]) -> str:
     if not pairs:
         raise FileError(table.name, f"no row matches a photo. Line {unmatched[0][0].line}: {unmatched[0][1]}")
     for origin, row in pairs:
-        origin.keys = _updated(origin.keys, row.keys)
-        origin.sensors = list({reading.name: reading for reading in (*origin.sensors, *row.readings)}.values())
+        # A column may have become the other kind since the table was last joined.
+        origin.keys = _updated([key for key in origin.keys if key.name not in table.reading_names], row.keys)
+        readings = [reading for reading in origin.sensors if column_name(reading.name) not in table.key_names]
+        origin.sensors = list({reading.name: reading for reading in (*readings, *row.readings)}.values())
         image = contents.images[origin.image]
         if row.file and row.time and not image.captured:
             image.captured = row.time.isoformat()
     contents.findings = [f for f in contents.findings if (f.kind, f.path) != ("unmatched_row", table.name)]
     contents.findings += [Finding("unmatched_row", "", table.name, why, "not used", row.line) for row, why in unmatched]
     note = f"{table.name}: joined to {len(pairs)} of {len(origins)} files"
-    return note + (f"; {len(unmatched)} rows match no photo, such as line {unmatched[0][0].line}" if unmatched else "")
+    if unmatched:
+        note += f"; {len(unmatched)} rows match no photo, such as line {unmatched[0][0].line}"
+    return note
 
 
 Joined = tuple[list[tuple[Origin, SensorRow]], list[tuple[SensorRow, str]]]
@@ -60,20 +67,27 @@ def _by_file(origins: list[Origin], table: SensorTable) -> Joined:
     pairs: dict[tuple[str, str], tuple[Origin, SensorRow]] = {}
     unmatched = []
     for row in table.rows:
-        parts = (row.file or "").replace("\\", "/").casefold().split("/")
-        found = by_name.get(parts[-1]) or by_name.get(stem_of(parts[-1]), [])
-        for length in range(2, len(parts) + 1):
-            found = [o for o in found if f"/{o.place}".casefold().endswith("/" + "/".join(parts[-length:]))] or found
-        if len(found) > 1 and row.plot:
-            found = [origin for origin in found if _in_folder_of(origin, row.plot)] or found
+        found = _named_by(row, by_name)
         if len({origin.image for origin in found}) != 1:
             unmatched.append((row, f"{len(found)} photos are named '{row.file or ''}'"))
             continue
         for origin in found:
             first = pairs.setdefault((origin.source, origin.path), (origin, row))[1]
-            if first[2:] != row[2:]:
+            if first._replace(line=row.line, file=row.file) != row:
                 raise FileError(table.name, f"lines {first.line} and {row.line} give different values for '{row.file}'")
     return list(pairs.values()), unmatched
+
+
+def _named_by(row: SensorRow, by_name: dict[str, list[Origin]]) -> list[Origin]:
+    """Among photos of one name, the row's folders and then its plot choose."""
+    names = (row.file or "").replace("\\", "/").casefold().split("/")
+    found = by_name.get(names[-1]) or by_name.get(stem_of(names[-1]), [])
+    for depth in range(2, len(names) + 1):
+        ending = "/" + "/".join(names[-depth:])
+        found = [origin for origin in found if f"/{origin.place}".casefold().endswith(ending)] or found
+    if len(found) > 1 and row.plot:
+        found = [origin for origin in found if _in_folder_of(origin, row.plot)] or found
+    return found
 
 
 def _by_time(contents: Contents, origins: list[Origin], table: SensorTable) -> Joined:
@@ -106,7 +120,9 @@ def _by_time(contents: Contents, origins: list[Origin], table: SensorTable) -> J
 
 def _in_plot(origin: Origin, plot: str | None) -> bool:
     stated = [key.value for key in origin.keys if key.name == "plot"]
-    return plot is None or (squash(plot) in map(squash, stated) if stated else _in_folder_of(origin, plot))
+    if plot is None:
+        return True
+    return squash(plot) in map(squash, stated) if stated else _in_folder_of(origin, plot)
 
 
 def _in_folder_of(origin: Origin, plot: str) -> bool:
