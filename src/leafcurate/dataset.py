@@ -3,50 +3,29 @@
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-from msgspec import Struct
+from typing import TYPE_CHECKING, Any
 
 from leafcurate.curation.store import Revision, Store
+from leafcurate.reporting.recording import record_export, step_for
 from leafcurate.schemas.folders import AnyPath
-from leafcurate.schemas.records import Annotation, Finding, Image, Object, Setting, Split, Status
+from leafcurate.schemas.records import Finding
 from leafcurate.schemas.summary import Summary
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from leafcurate.curation.audit.leaks import Audit
     from leafcurate.parallel.pool import Workers
-
-
-class ListedOrigin(Struct):
-    source: str
-    path: str
-    split: Split | None  # the split that it had in its source
-
-
-class ListedImage(Struct, kw_only=True):
-    id: str
-    origins: list[ListedOrigin]
-    file: str | None  # relative to the dataset
-    width: int | None
-    height: int | None
-    captured: str | None
-    setting: Setting
-    status: Status
-    reason: str | None
-    duplicate_of: str | None
-    group: str
-    keys: dict[str, str]
-    sensors: dict[str, float]
-    split: Split | None
-    fold: int | None
-    val_fold: int | None
-    annotation: Annotation
-    image_label: str | None
-    objects: list[Object]
+    from leafcurate.reporting.contact_sheet import ContactSheet
+    from leafcurate.reporting.listing import ListedImage
+    from leafcurate.reporting.stats.command import Stats
 
 
 class Dataset:
-    """A dataset folder. The first `merge` creates it. Each change is a revision, which `undo` reverses."""
+    """A dataset folder. The first `merge` creates it. Each change is a revision, which `undo` reverses.
+
+    `stats` and `show` also take an export, or anything else that `merge` reads, as the path.
+    """
 
     def __init__(self, path: AnyPath, *, workers: int | None = None, ray: str | None = None) -> None:
         self.path, self.workers, self.ray = Path(path), workers, ray
@@ -63,53 +42,90 @@ class Dataset:
 
         return choose_workers(self.workers, self.ray)
 
+    def _recording(
+        self, verb: str, options: dict[str, Any], sources: Sequence[Path] = (), **files: Sequence[Path | None]
+    ) -> Store:
+        """A store that notes this call in the revision that it makes."""
+        return Store(self.path, step_for(self.path, verb, options, sources, files))
+
     def merge(
         self,
         *sources: AnyPath,
+        name: str | None = None,
         format: str | None = None,
+        encoding: str | None = None,
         crop: str | None = None,
         label_map: AnyPath | None = None,
         only: str | Sequence[str] = (),
         taxonomy: AnyPath | None = None,
-        sensors: AnyPath | Sequence[AnyPath] = (),
-        strict: bool = False,
-        credit: str | None = None,
-        licence: str | None = None,
-        name: str | None = None,
-        encoding: str | None = None,
         setting: str | None = None,
         boxes: str | None = None,
-        as_is: bool = False,
+        sensors: AnyPath | Sequence[AnyPath] = (),
         model_inputs: str | Sequence[str] = (),
+        strict: bool = False,
+        as_is: bool = False,
+        credit: str | None = None,
+        licence: str | None = None,
     ) -> Summary:
         """Add folders or archives. A source that is already there brings in only its changes."""
         from leafcurate.curation.merge.command import MergeOptions, merge
 
+        stated: dict[str, Any] = {
+            "name": name,
+            "format": format,
+            "encoding": encoding,
+            "crop": crop,
+            "only": _listed(only),
+            "setting": setting,
+            "boxes": boxes,
+            "model_inputs": _listed(model_inputs),
+            "strict": strict,
+            "as_is": as_is,
+            "credit": credit,
+            "licence": licence,
+        }
         options = MergeOptions(
-            format=format,
-            crop=crop,
-            label_map=Path(label_map) if label_map else None,
-            only=[only] if isinstance(only, str) else only,
-            taxonomy=Path(taxonomy) if taxonomy else None,
-            sensors=[Path(sensors)] if isinstance(sensors, str | PathLike) else list(map(Path, sensors)),
-            strict=strict,
-            credit=credit,
-            licence=licence,
-            name=name,
-            encoding=encoding,
-            setting=setting,
-            boxes=boxes,
-            as_is=as_is,
-            model_inputs=[model_inputs] if isinstance(model_inputs, str) else model_inputs,
+            **stated,
+            label_map=_path_or_none(label_map),
+            taxonomy=_path_or_none(taxonomy),
+            sensors=list(map(Path, _listed(sensors))),
             workers=self._pool(),
         )
-        return merge(self._store, list(map(Path, sources)), options)
+        locations = list(map(Path, sources))
+        store = self._recording(
+            "merge", stated, locations, map=[options.label_map], taxonomy=[options.taxonomy], sensors=options.sensors
+        )
+        return merge(store, locations, options)
 
     def dedupe(self) -> Summary:
         """Mark copies as duplicates of their best original, and group other shots of one subject."""
         from leafcurate.curation.dedupe.command import dedupe
 
-        return dedupe(self._store, self._pool())
+        return dedupe(self._recording("dedupe", {}), self._pool())
+
+    def exclude(self, where: str | None = None, *, cap: int | None = None) -> Summary:
+        """Leave out the images that meet the condition, or with `cap`, all but that many of each class."""
+        from leafcurate.curation.edit.exclusion import exclude
+
+        return exclude(self._recording("exclude", {"where": where, "cap": cap}), where, cap, self._pool())
+
+    def include(self, where: str) -> Summary:
+        """Bring back the excluded images that meet the condition."""
+        from leafcurate.curation.edit.exclusion import include
+
+        return include(self._recording("include", {"where": where}), where)
+
+    def relabel(self, label_map: AnyPath) -> Summary:
+        """Rename, merge or drop classes as the file says."""
+        from leafcurate.curation.edit.relabel import relabel
+
+        return relabel(self._recording("relabel", {}, map=[Path(label_map)]), Path(label_map))
+
+    def suggest_labels(self) -> str:
+        """The text of a map for `relabel`, from near names and from the labels that copies of one photo carry."""
+        from leafcurate.curation.edit.suggestions import suggest
+
+        return suggest(self._store)
 
     def split(
         self,
@@ -121,17 +137,31 @@ class Dataset:
         keep_test: bool = False,
         fresh: bool = False,
     ) -> Summary:
-        """Deal whole groups into parts, 7:2:1 by default. With the same settings as before, places only newcomers."""
+        """Assign whole groups to splits, 7:2:1 by default. With the same settings as before, places only newcomers."""
         from leafcurate.curation.split.command import split
 
-        fields = [group_by] if isinstance(group_by, str) else group_by
-        return split(self._store, ratios, folds, seed, fields, keep_test, fresh, self._pool())
+        fields = _listed(group_by)
+        options = {
+            "ratios": ratios if ratios is None or isinstance(ratios, str) else list(ratios),
+            "folds": folds,
+            "seed": seed,
+            "group_by": fields,
+            "keep_test": keep_test,
+            "fresh": fresh,
+        }
+        return split(self._recording("split", options), ratios, folds, seed, fields, keep_test, fresh, self._pool())
 
     def augment(self, recipe: AnyPath, *, seed: int | None = None, balance: bool = False) -> Summary:
         """Save the recipe that `export` and `train` apply: `tomato`, `apricot`, a YAML file, or `none`."""
-        from leafcurate.curation.examples.augment import augment
+        from leafcurate.augment.recipe import BUILT_IN
+        from leafcurate.curation.examples.augment import NO_RECIPE, augment
 
-        return augment(self._store, recipe if isinstance(recipe, str) else Path(recipe), seed, balance, self._pool())
+        options = {"seed": seed, "balance": balance}
+        if recipe in (*BUILT_IN, NO_RECIPE):
+            store = self._recording("augment", {"recipe": recipe} | options)
+        else:
+            store = self._recording("augment", options, recipe=[Path(recipe)])
+        return augment(store, recipe if isinstance(recipe, str) else Path(recipe), seed, balance, self._pool())
 
     def export(
         self,
@@ -142,33 +172,47 @@ class Dataset:
         stage_classes: bool = False,
         max_side: int | None = None,
     ) -> Summary:
-        """Write `yolo`, `coco`, `voc` or `labelme` into a new folder, or over an earlier export."""
+        """Write a trainer's format into a new folder, or over an earlier export."""
         from leafcurate.curation.export.command import export
 
-        return export(self._store, Path(out), format, fold, stage_classes, max_side, self._pool())
+        summary = export(self._store, Path(out), format, fold, stage_classes, max_side, self._pool())
+        options = {"format": format, "fold": fold, "stage_classes": stage_classes, "max_side": max_side}
+        record_export(self.path, self._store.head(), Path(out), options)
+        return summary
+
+    def stats(
+        self, where: str | None = None, *, fold: int | None = None, out: AnyPath | None = None, by: str | None = None
+    ) -> "Stats":
+        """Count what an export would hold, and diagnose each source. `out` is a .csv, .xlsx, .md or .tex file."""
+        from leafcurate.reporting.stats.command import stats
+
+        return stats(self.path, where, fold, _path_or_none(out), by, self._pool())
+
+    def show(
+        self, where: str | None = None, *, out: AnyPath | None = None, limit: int = 48, seed: int | None = None
+    ) -> "ContactSheet":
+        """A contact sheet of images drawn from each class in turn. `out` is a .jpg, .png or .html file."""
+        from leafcurate.reporting.contact_sheet import show
+
+        return show(self.path, where, _path_or_none(out), limit, seed or 0, self._pool())
 
     def report(self, out: AnyPath | None = None) -> Summary:
-        """Write one self-contained HTML page: sources, what was dropped, the split, the leak check and samples."""
-        page = Path(out or f"{self.path.resolve().name}-report.html")
-        self._store.head()
-        found = audit(self, html=page)
-        return Summary(title=f"Wrote {page}", notes=[f"Leak check: {found.verdict}"])
+        """Describe the dataset in one self-contained HTML page, beside a pipeline file that rebuilds it."""
+        from leafcurate.reporting.report import report
 
-    def images(self) -> list[ListedImage]:
-        """Every image, whatever its status, in the order of its first origin."""
-        from leafcurate.curation.examples.splits import sensors_of
+        return report(self._store, _path_or_none(out), self._pool())
 
-        contents = self._store.read()
-        shared = [name for name in ListedImage.__struct_fields__ if name in Image.__struct_fields__]
-        return [
-            ListedImage(
-                **{name: getattr(contents.images[image_id], name) for name in shared},
-                origins=[ListedOrigin(origin.source, origin.path, origin.split) for origin in origins],
-                keys={key.name: key.value for origin in origins for key in origin.keys},
-                sensors={reading.name: reading.value for reading in sensors_of(origins)},
-            )
-            for image_id, origins in contents.origins_by_image().items()
-        ]
+    def images(self, where: str | None = None) -> "list[ListedImage]":
+        """Every image that meets the condition, whatever its status, in the order of its first origin."""
+        from leafcurate.reporting.listing import list_images
+
+        return list_images(self._store.read(), where)
+
+    def objects(self, where: str | None = None) -> "pl.DataFrame":
+        """The table that `where` searches: a row for each object, or one for an image that has none."""
+        from leafcurate.reporting.listing import list_objects
+
+        return list_objects(self._store.read(), where)
 
     def findings(self) -> list[Finding]:
         """What was wrong or doubtful in the input, and what was done about it."""
@@ -190,16 +234,21 @@ class Dataset:
 def audit(data: AnyPath, *, html: AnyPath | None = None, workers: int | None = None, ray: str | None = None) -> "Audit":
     """Check a dataset, an export, or anything that `merge` reads. `html` also writes the page of `report`."""
     from leafcurate.curation.audit.command import audited
-    from leafcurate.parallel.pool import choose_workers
 
-    opened = data if isinstance(data, Dataset) else Dataset(data)
-    pool = choose_workers(workers or opened.workers, ray or opened.ray)
+    if isinstance(data, Dataset):
+        workers, ray = workers or data.workers, ray or data.ray
+    pool = Dataset(data, workers=workers, ray=ray)._pool()
     if html:
-        from leafcurate.reporting.pages import check_page_name
         from leafcurate.reporting.report import write_report
 
-        check_page_name(Path(html))
-    with audited(opened.path, pool) as found:
-        if html:
-            write_report(Path(html), opened.path, found.store, found.contents, found.files, found.audit)
-    return found.audit
+        return write_report(Path(data), Path(html), pool).audit
+    with audited(Path(data), pool) as found:
+        return found.audit
+
+
+def _listed(one_or_more: Any) -> list[Any]:
+    return [one_or_more] if isinstance(one_or_more, str | PathLike) else list(one_or_more)
+
+
+def _path_or_none(path: AnyPath | None) -> Path | None:
+    return Path(path) if path else None

@@ -1,67 +1,142 @@
-"""A contact sheet of samples with their boxes drawn."""
+"""Contact sheets, and photos with their boxes and names drawn on."""
 
 import colorsys
+import logging
+import math
 import textwrap
 import zlib
 from collections.abc import Sequence
-from functools import lru_cache
+from contextlib import suppress
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 import PIL.Image
 from PIL import ImageDraw, ImageFont, ImageOps
 
 from leafcurate.augment.sample import Sample
+from leafcurate.files.images import Pixels
 from leafcurate.schemas.records import Object
 
-TILE = 256
-_CAPTION = 30
+TILE_SIDE = 256
+TILE = TILE_SIDE
 _GAP = 6
+_LETTER_SIZE = 11
+_LINE_HEIGHT = 14
+_CAPTION_LINES = 2
+_STEP_LETTERS = 44  # as many as fit under a tile
+_NAMED_EACH = 8  # with more boxes than this, the names would hide the photo, so each is written once
+# Pillow's own font has only Latin letters. It looks for these among the fonts of Linux, Windows and macOS.
+_WIDE_FONTS = (
+    "NotoSansCJK-Regular.ttc",
+    "NotoSansCJK-VF.ttc",
+    "wqy-microhei.ttc",
+    "wqy-zenhei.ttc",
+    "msyh.ttc",
+    "msjh.ttc",
+    "Arial Unicode.ttf",
+    "Hiragino Sans GB.ttc",
+    "DejaVuSans.ttf",
+)
+
+Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
+_log = logging.getLogger(__name__)
+
+
+class Thumbnail(NamedTuple):
+    pixels: Pixels
+    size: tuple[int, int]  # of the photo, in whose pixels the boxes are
+    objects: Sequence[Object]
+    caption: Sequence[str]  # by lines
 
 
 def contact_sheet(samples: Sequence[Sample], columns: int) -> PIL.Image.Image:
-    rows = -(-len(samples) // columns)
-    sheet = PIL.Image.new("RGB", (columns * (TILE + _GAP) + _GAP, rows * (TILE + _CAPTION + _GAP) + _GAP), "white")
-    font = ImageFont.load_default(11)
-    for index, sample in enumerate(samples):
-        left, top = _GAP + index % columns * (TILE + _GAP), _GAP + index // columns * (TILE + _CAPTION + _GAP)
-        sheet.paste(_tile(sample), (left, top))
-        caption = ", ".join(step.split()[0] for step in sample.steps) or "original"
-        lines = "\n".join(textwrap.wrap(caption, 46))
-        ImageDraw.Draw(sheet).text((left, top + TILE + 2), lines, "black", font, spacing=1)
+    """Augmented samples, each above the steps that made it."""
+    thumbnails = []
+    for sample in samples:
+        steps = ", ".join(step.split()[0] for step in sample.steps) or "original"
+        caption = textwrap.wrap(steps, _STEP_LETTERS, max_lines=_CAPTION_LINES)
+        thumbnails.append(Thumbnail(sample.pixels, sample.size, sample.layout.to_objects(), caption))
+    return draw_sheet(thumbnails, columns)
+
+
+def draw_sheet(thumbnails: Sequence[Thumbnail], columns: int) -> PIL.Image.Image:
+    cell_width, cell_height = TILE_SIDE + _GAP, TILE_SIDE + _CAPTION_LINES * _LINE_HEIGHT + 2 * _GAP
+    rows = math.ceil(len(thumbnails) / columns)
+    sheet = PIL.Image.new("RGB", (columns * cell_width + _GAP, rows * cell_height + _GAP), "white")
+    draw = ImageDraw.Draw(sheet)
+    for index, thumbnail in enumerate(thumbnails):
+        row, column = divmod(index, columns)
+        left, top = _GAP + column * cell_width, _GAP + row * cell_height
+        picture = ImageOps.contain(PIL.Image.fromarray(thumbnail.pixels), (TILE_SIDE, TILE_SIDE))
+        draw_objects(picture, thumbnail.objects, picture.width / thumbnail.size[0])
+        sheet.paste(picture, (left, top + TILE_SIDE - picture.height))
+        for number, line in enumerate(thumbnail.caption):
+            font = _font_for(line, _LETTER_SIZE)
+            draw.text((left, top + TILE_SIDE + 1 + number * _LINE_HEIGHT), _fitted(line, font), "black", font)
     return sheet
 
 
-def _tile(sample: Sample) -> PIL.Image.Image:
-    tile = ImageOps.contain(PIL.Image.fromarray(sample.pixels), (TILE, TILE))
-    draw_objects(tile, sample.layout.to_objects(), tile.width / sample.size[0])
-    return tile
-
-
 def colour_of(label: str) -> str:
-    return "#" + bytes(round(255 * v) for v in colorsys.hsv_to_rgb(zlib.crc32(label.encode()) / 2**32, 0.6, 1)).hex()
+    hue = zlib.crc32(label.encode()) / 2**32
+    return "#" + bytes(round(255 * channel) for channel in colorsys.hsv_to_rgb(hue, 0.6, 1)).hex()
 
 
 def draw_objects(
     picture: PIL.Image.Image, objects: Sequence[Object], scale: float, *, with_confidence: bool = False
 ) -> None:
-    size = max(11, max(picture.size) // 40)
+    letter_size = max(_LETTER_SIZE, max(picture.size) // 40)
     draw = ImageDraw.Draw(picture)
     for item in reversed(objects):
-        box, colour = [value * scale for value in item.box], colour_of(item.label)
-        draw.rectangle(box, outline=colour, width=max(2, size // 6))
-        words = (
-            (item.label, item.stage, f"{item.confidence:.2f}")
-            if with_confidence
-            else (item.label.partition("/")[2], item.stage)
-        )
-        tag = _tag(" ".join(filter(None, words)), colour, size)
-        picture.paste(tag, (max(min(round(box[0]) + 2, picture.width - tag.width), 0), round(box[1]) + 1), tag)
+        box = [value * scale for value in item.box]
+        draw.rectangle(box, outline=colour_of(item.label), width=max(2, letter_size // 6))
+    names = [(_name_of(item, with_confidence), item) for item in reversed(objects)]
+    for name, item in names if len(names) <= _NAMED_EACH or with_confidence else dict(names).items():
+        tag = _tag(name, colour_of(item.label), letter_size)
+        left = min(round(item.box[0] * scale) + 2, picture.width - tag.width)
+        top = round(item.box[1] * scale) + 1
+        if (item.box[3] - item.box[1]) * scale < 3 * tag.height and top > tag.height:
+            top -= tag.height + 1  # above a small box, which it would otherwise hide
+        picture.paste(tag, (max(left, 0), top), tag)
+
+
+def _name_of(item: Object, with_confidence: bool) -> str:
+    confidence = f"{item.confidence:.2f}" if with_confidence else None
+    return " ".join(filter(None, (item.label, item.stage, confidence)))
 
 
 @lru_cache(512)
 def _tag(text: str, colour: str, size: int) -> PIL.Image.Image:
     """Outlined lettering takes a millisecond to draw, and a dense photo repeats it hundreds of times."""
-    font, stroke = ImageFont.load_default(size), max(1, size // 10)
+    font, stroke = _font_for(text, size), max(1, size // 10)
     _, _, right, bottom = font.getbbox(text, stroke_width=stroke)
     tag = PIL.Image.new("RGBA", (int(right) + stroke, int(bottom) + stroke))
     ImageDraw.Draw(tag).text((stroke, stroke), text, colour, font, stroke_width=stroke, stroke_fill="black")
     return tag
+
+
+def _fitted(line: str, font: Font) -> str:
+    """Cut in the middle to a tile's width, as file names differ most at their ends."""
+    fitted = line = " ".join(line.split())
+    kept = len(line) // 2
+    while font.getlength(fitted) > TILE_SIDE:
+        kept = int(kept * 0.9)
+        fitted = f"{line[:kept]}...{line[len(line) - kept :]}"
+    return fitted
+
+
+def _font_for(text: str, size: int) -> Font:
+    return _font(None if text.isascii() else _wide_font_file(), size)
+
+
+@cache
+def _font(file: str | None, size: int) -> Font:
+    return ImageFont.truetype(file, size) if file else ImageFont.load_default(size)
+
+
+@cache
+def _wide_font_file() -> str | None:
+    for name in _WIDE_FONTS:
+        with suppress(OSError):
+            return str(ImageFont.truetype(name).path)
+    _log.warning("No font for names beyond ASCII was found, so pictures show boxes for them. Install Noto Sans CJK")
+    return None

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from leafcurate.cli import audit, curation, history, merge, models, review, training
+from leafcurate.cli import audit, curation, describing, editing, history, listing, merge, models, review, training
 from leafcurate.cli.printing import plain, show_log_messages
 from leafcurate.parallel.process import claim_process
 from leafcurate.parallel.progress import show_progress
@@ -26,6 +26,11 @@ app = typer.Typer(
 for command in (
     merge.merge,
     curation.dedupe,
+    describing.stats,
+    describing.show,
+    editing.exclude,
+    editing.include,
+    editing.relabel,
     curation.split,
     curation.augment,
     review.review,
@@ -36,8 +41,8 @@ for command in (
     models.monitor,
     models.compress,
     audit.audit,
-    review.report,
-    history.list_images,
+    describing.report,
+    listing.list_images,
     history.log,
     history.undo,
     training.run,

@@ -3,13 +3,17 @@
 import logging
 import re
 import shlex
+import shutil
 import sys
 from collections.abc import Iterable, Sequence
+from textwrap import fill
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from leafcurate.schemas.summary import Summary
 
+COLUMN_GAP = "  "
+_ELLIPSIS = ".."
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
@@ -31,17 +35,54 @@ def show_log_messages() -> None:
     logger.propagate = False  # some libraries give the root logger a handler, which would repeat each message
 
 
-def print_rows(rows: Sequence[Sequence[object]], left_aligned: int = 1) -> None:
+def terminal_width() -> int:
+    """80 in a pipe, unless COLUMNS says otherwise."""
+    return shutil.get_terminal_size().columns
+
+
+def width_of(text: str) -> int:
+    """A Chinese character takes two columns."""
+    if text.isascii():
+        return len(text)
     from rich.cells import cell_len
 
-    cells = [[plain(cell).replace("\n", "\\n") for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    return cell_len(text)
+
+
+def one_line(cell: object) -> str:
+    return plain(cell).replace("\n", "\\n")
+
+
+def shortened(text: str, width: int) -> str:
+    """Cut in the middle, as names differ most at their ends."""
+    short, kept = text, width - len(_ELLIPSIS)
+    while width_of(short) > width and kept > 0:
+        short = text[: kept // 2] + _ELLIPSIS + text[kept // 2 - kept :]
+        kept -= 1
+    return short
+
+
+# rich's Table takes over fifty times as long for each row, and `list` has a row for each image.
+def aligned(rows: Sequence[Sequence[object]], left_aligned: int = 1) -> list[str]:
+    cells = [[one_line(cell) for cell in row] for row in rows]
+    widths = [max(map(width_of, column)) for column in zip(*cells, strict=True)]
+    lines = []
     for row in cells:
-        pads = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        padded = [
-            cell + pad if i < left_aligned else pad + cell for i, (cell, pad) in enumerate(zip(row, pads, strict=True))
-        ]
-        print("  ".join(padded).rstrip())
+        padded = []
+        for column, cell in enumerate(row):
+            padding = " " * (widths[column] - width_of(cell))
+            padded.append(cell + padding if column < left_aligned else padding + cell)
+        lines.append(COLUMN_GAP.join(padded).rstrip())
+    return lines
+
+
+def print_rows(rows: Sequence[Sequence[object]], left_aligned: int = 1) -> None:
+    print("\n".join(aligned(rows, left_aligned)))
+
+
+def print_wrapped(text: str, bullet: str = "") -> None:
+    indent = " " * len(bullet)
+    print(fill(plain(text), terminal_width(), initial_indent=bullet, subsequent_indent=indent, break_on_hyphens=False))
 
 
 def print_json_lines(rows: Iterable[object]) -> None:
@@ -54,17 +95,8 @@ def print_json_lines(rows: Iterable[object]) -> None:
 def print_summary(summary: "Summary") -> None:
     print(plain(summary.title))
     if summary.table:
-        columns = list(next(iter(summary.table.values())))
         print()
-        print_rows(
-            [
-                ["", *columns],
-                *(
-                    [name, *(row[c] if isinstance(row[c], str) else f"{row[c]:,}" for c in columns)]
-                    for name, row in summary.table.items()
-                ),
-            ]
-        )
+        print_rows(summary.text_rows())
         print()
     for note in summary.notes:
         print(f"- {plain(note)}")

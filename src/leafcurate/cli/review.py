@@ -1,4 +1,4 @@
-"""The commands that show a dataset to a person."""
+"""The `review` command."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 import leafcurate
-from leafcurate.cli.options import DatasetPath, Ray, Workers
+from leafcurate.cli.options import DatasetPath
 from leafcurate.cli.printing import print_step, print_summary
 
 _VIEWS = "Open at conflicts, duplicates, doubtful, unlabelled, stages, unknown, poor, wrong, errors or excluded."
@@ -26,13 +26,3 @@ def review(
         dataset, editor, view=view, run=run, port=port, browser=browser, wrong_labels=wrong_labels, on_step=print_step
     )
     print_summary(summary)
-
-
-def report(
-    dataset: DatasetPath,
-    out: Annotated[Path | None, Option(metavar="FILE", help="[default: DATASET-report.html]")] = None,
-    workers: Workers = None,
-    ray: Ray = None,
-) -> None:
-    """Describe the dataset in one HTML page."""
-    print_summary(leafcurate.Dataset(dataset, workers=workers, ray=ray).report(out))

@@ -1,16 +1,18 @@
 """Self-contained HTML pages. Whatever is put into one is escaped, and the page may load nothing."""
 
 import base64
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
+from markupsafe import Markup
 
 from leafcurate.augment.sheet import colour_of
 from leafcurate.files.atomic import write_atomically
 from leafcurate.files.images import Pixels, encode_jpeg
-from leafcurate.schemas.errors import FileError
+from leafcurate.schemas.errors import FileError, blaming
 from leafcurate.schemas.records import Object
 
 Table = tuple[list[str], list[list[Any]]]  # the head and the rows
@@ -47,7 +49,7 @@ def check_page_name(path: Path) -> None:
         raise FileError(path, "a page needs a file name that ends in .html")
 
 
-def write_page(path: Path, template: str, **content: Any) -> None:
+def render(template: str, **content: Any) -> str:
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("leafcurate.reporting"),
         autoescape=True,
@@ -55,5 +57,17 @@ def write_page(path: Path, template: str, **content: Any) -> None:
         trim_blocks=True,
     )
     pages.filters["number"] = lambda value: f"{value:,}" if isinstance(value, int) else value
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, pages.get_template(template).render(content).encode())
+    pages.filters["breakable"] = _breakable
+    return pages.get_template(template).render(content)
+
+
+def write_page(path: Path, template: str, **content: Any) -> None:
+    page = render(template, **content)
+    with blaming(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, page.encode(errors="replace"))
+
+
+def _breakable(text: object) -> Markup:
+    """A narrow column may break a label after its slash or an underscore, and need not cut a word."""
+    return Markup("<wbr>").join(re.split(r"(?<=[/_])", str(text)))

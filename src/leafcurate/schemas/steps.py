@@ -5,7 +5,16 @@ from typing import Any
 from msgspec import Struct
 
 
+class InputFile(Struct):
+    """A label map, taxonomy, recipe or sensor table."""
+
+    key: str  # the option that named it
+    path: str  # relative to the dataset
+    data: bytes | None = None  # as it was then; None if it is part of a source
+
+
 class Step(Struct):
     verb: str
-    options: dict[str, Any]  # by the keys of a pipeline file; paths are relative to the dataset
-    files: dict[str, bytes] = {}  # the label maps, recipes and tables among those paths, as they were then
+    options: dict[str, Any] = {}  # by the keys of a pipeline file
+    sources: list[str] = []  # relative to the dataset
+    files: list[InputFile] = []
