@@ -54,6 +54,7 @@ class Entry(Struct, gc=False):
     annotation_file: str = ""
     units: Literal["pixels", "fractions"] = "pixels"
     declared_size: tuple[float, float] | None = None
+    size_is_sure: bool = False  # `declared_size` is that of a mask, and so cannot be a slip
     lost_shapes: bool = False
     embedded: bool = False  # `path` is a LabelMe file that holds the image
     class_names: list[str] = []  # for a photo with no boxes: its folders, deepest first

@@ -1,6 +1,7 @@
 """Finding the photo that an annotation belongs to. Where two photos fit equally, neither is chosen."""
 
 import posixpath
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -8,6 +9,7 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from leafcurate.converters.source import Source, folders_of, split_named, split_of, stem_of
+from leafcurate.schemas.records import Split
 from leafcurate.schemas.taxonomy import squash
 
 # Folders that part images from labels, and say nothing of which photo it is.
@@ -24,6 +26,15 @@ def _mirror(folder: str) -> tuple[str, ...]:
     return tuple(_key(name) for name in folder.split("/") if name and squash(name) not in PLAIN_FOLDERS)
 
 
+@lru_cache(64)
+def _split_of_file(file: str) -> Split | None:
+    return split_named(stem_of(file)) or split_of(file)
+
+
+def _upload_name(name: str) -> str:
+    return re.sub(r"[^-\w.]", "", _key(name).replace(" ", "_"))
+
+
 def _only(candidates: list[str]) -> str | None:
     return candidates[0] if len(candidates) == 1 else None
 
@@ -38,6 +49,8 @@ def _narrowed(candidates: list[str], *preferences: Callable[[str], bool]) -> lis
 class ImageFinder:
     def __init__(self, source: Source) -> None:
         self._source = source
+        self._found: dict[tuple[str, str, Split | None], str | None] = {}
+        self._by_upload_name: dict[str, list[str]] = defaultdict(list)
         self._paths = set(source.images)
         self._folders = {posixpath.dirname(path) for path in source.images}
         self._by_name: dict[str, list[str]] = defaultdict(list)
@@ -72,31 +85,50 @@ class ImageFinder:
                 self.report_missing(file, stated_names[file] or stem_of(file))
         return pairs
 
-    def named(self, file: str, stated: str) -> str | None:
+    def named(self, file: str, stated: str, split: Split | None = None) -> str | None:
         """The photo that an annotation file names, by a path that may come from another machine."""
         stated = stated.strip().replace("\\", "/")
         folder, name = posixpath.dirname(file), posixpath.basename(stated)
-        if (beside := posixpath.normpath(posixpath.join(folder, stated))) in self._paths:
+        beside = posixpath.normpath(posixpath.join(folder, stated))
+        if beside in self._paths:
             return beside
-        split = split_named(stem_of(file)) or split_of(file)
+        file_split = _split_of_file(file)
         candidates = [
             path
             for path in self._first_known((name, unquote(name), stem_of(name)))
-            if split is None or split_of(path) in (split, None)
+            if file_split is None or split_of(path) in (file_split, None)
         ]
         if folder in self._folders:
             # A file among its photos does not reach into a sister folder for a namesake.
             candidates = [path for path in candidates if path.startswith(posixpath.join(folder, ""))]
+        if len(candidates) < 2:
+            return _only(candidates)
         tails = ["/".join(stated.split("/")[-count:]) for count in range(1, stated.count("/") + 2)]
         return _only(
             _narrowed(
                 candidates,
                 *(lambda path, tail=tail: f"/{path}".endswith(f"/{tail}") for tail in tails),
-                lambda path: split_of(path) == split,
+                lambda path: split_of(path) == (split or file_split),
                 lambda path: _mirror(posixpath.dirname(path)) == _mirror(folder),
                 lambda path: folders_of(path)[:1] == folders_of(file)[:1],
             )
         )
+
+    def find(self, file: str, stated: str, line: int | None = None, split: Split | None = None) -> str | None:
+        """As `named`, and a photo that is missing is reported once. `split` tells namesakes apart."""
+        if (file, stated, split) not in self._found:
+            path = self.named(file, stated, split)
+            if path is None:
+                self.report_missing(file, stated, line)
+            self._found[file, stated, split] = path
+        return self._found[file, stated, split]
+
+    def uploaded_as(self, name: str) -> str | None:
+        """The one photo that a web tool would rename so, with `_` for a space and no other punctuation."""
+        if not self._by_upload_name:
+            for path in self._source.images:
+                self._by_upload_name[_upload_name(posixpath.basename(path))].append(path)
+        return _only(self._by_upload_name.get(_upload_name(name), []))
 
     def report_missing(self, file: str, stated: str, line: int | None = None) -> None:
         name = posixpath.basename(stated.replace("\\", "/"))

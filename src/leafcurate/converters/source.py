@@ -4,13 +4,14 @@ import os
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from leafcurate.files.archives import ARCHIVE_SUFFIX, unpack
+from leafcurate.files.archives import ARCHIVE_SUFFIX, unpack_archive
+from leafcurate.files.encodings import TextDecoder
 from leafcurate.files.text import read_text
 from leafcurate.parallel.pool import EVERY_CORE, Workers
 from leafcurate.schemas.errors import FileError
@@ -36,17 +37,22 @@ class Source:
         root: Path,
         name: str,
         scratch: Path | None = None,
-        encoding: str | None = None,
+        decoder: TextDecoder | None = None,
         workers: Workers = EVERY_CORE,
+        set_aside: Mapping[str, str] | None = None,
     ) -> None:
         self.root, self.name, self.workers = root, name, workers
         self.scratch = scratch  # an empty folder that lasts as long as the source is open
-        self.encoding = encoding  # of text that is not UTF-8 and declares none; guessed if None
-        self.guessed_encodings: dict[str, str] = {}
+        self.decoder = decoder or TextDecoder(None)
         self.findings: list[Finding] = []
         self.read_files: set[str] = set()
-        self._embedded: dict[str, str] = {}
-        self.files = sorted(self._walk())
+        self.unclaimed_texts: dict[str, str] = {}  # kept for the next reader that looks
+        self.boxed_photos: set[str] = set()  # those for which a more trusted format has given sound boxes
+        # Files that do not lie at their paths: embedded photos, and archive members that differ only in case.
+        self._elsewhere = {
+            path: str(file) for path, file in (set_aside or {}).items() if not any(map(_is_litter, path.split("/")))
+        }
+        self.files = sorted([*self._walk(), *self._elsewhere])
         self._by_suffix: dict[str, list[str]] = defaultdict(list)
         for path in self.files:
             self._by_suffix[suffix_of(path)].append(path)
@@ -56,17 +62,25 @@ class Source:
         return sorted(path for suffix in suffixes for path in self._by_suffix.get(suffix, []))
 
     def read_text(self, path: str) -> str:
-        return read_text(self.root / path)
+        return read_text(self.locate(path), self.decoder)
+
+    @property
+    def guessed_encodings(self) -> dict[str, str]:
+        return {file.removeprefix(f"{self.root}/"): encoding for file, encoding in self.decoder.guesses.items()}
 
     def add_embedded(self, path: str, data: bytes) -> None:
         """Unpack a photo that lies inside an annotation file. `path` is the name that the dataset knows it by."""
         assert self.scratch, "a source that is not opened with `open_source` needs a scratch folder"
-        self._embedded[path] = f"{self.scratch}/{len(self._embedded)}"
-        Path(self._embedded[path]).write_bytes(data)
+        self._elsewhere[path] = f"{self.scratch}/{len(self._elsewhere)}"
+        Path(self._elsewhere[path]).write_bytes(data)
 
     def file_of(self, path: str) -> str:
-        """Where the bytes of an entry's photo are."""
-        return self._embedded.get(path) or f"{self.root}/{path}"
+        """Where a file's bytes are, which is not always under `root`."""
+        return self._elsewhere.get(path) or f"{self.root}/{path}"
+
+    def locate(self, path: str) -> Path:
+        """As `file_of`, where a Path is wanted. Making one costs more than reading a small file."""
+        return Path(self.file_of(path))
 
     def report(self, kind: str, path: str, cause: str, action: str, line: int | None = None) -> None:
         self.findings.append(Finding(kind, self.name, path, cause, action, line))
@@ -112,7 +126,7 @@ class Source:
         """Photos saved from the web under names such as `b.jpg?w=300` and `download`, told by their first bytes."""
         for suffix, paths in self._by_suffix.items():
             if not _REAL_SUFFIX.fullmatch(suffix):
-                yield from (path for path in paths if _starts_as_image(self.root / path))
+                yield from (path for path in paths if _starts_as_image(self.locate(path)))
 
 
 def _is_litter(name: str) -> bool:
@@ -140,17 +154,19 @@ def open_source(
         raise FileError(location, "is a dataset, not a source: export it, and merge the export")
     if not location.is_dir() and not ARCHIVE_SUFFIX.search(location.name):
         raise FileError(location, "a source is a folder, or a zip, tar or 7z archive")
+    decoder = TextDecoder(encoding)
     with TemporaryDirectory(dir=scratch) as embedded:
         if location.is_dir():
             name = Path(os.path.abspath(location)).name  # noqa: PTH100
-            yield Source(location.resolve(), name, Path(embedded).resolve(), encoding, workers)
+            yield Source(location.resolve(), name, Path(embedded).resolve(), decoder, workers)
             return
         with TemporaryDirectory(dir=scratch) as folder:
-            refused = unpack(location, Path(folder))
+            root = Path(folder).resolve()
+            unpacked = unpack_archive(location, root, decoder)
             name = ARCHIVE_SUFFIX.sub("", location.name)
-            source = Source(Path(folder).resolve(), name, Path(embedded).resolve(), encoding, workers)
-            for member in refused:
-                source.report("refused", member, "an archive member that leaves the source", "not unpacked")
+            source = Source(root, name, Path(embedded).resolve(), decoder, workers, unpacked.set_aside)
+            for member, cause in unpacked.refused.items():
+                source.report("refused", member, cause, "not unpacked")
             yield source
 
 

@@ -1,0 +1,123 @@
+"""From photos paired with mask files to entries: decode the masks, and give each of their values a class."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from leafcurate.converters.class_names import ClassNames, is_background, nearest_names
+from leafcurate.converters.entries import Entry, Shape
+from leafcurate.converters.masks import WHITE, Region, Value, has_white_background, regions_of, value_of
+from leafcurate.converters.source import Source
+from leafcurate.files.images import Photo
+from leafcurate.parallel.pool import map_shards
+from leafcurate.schemas.errors import FileError
+
+ONLY_CLASS = "foreground"  # the class of a binary mask that nothing names
+_MASKS_CONSULTED = 9
+_VOC_OUTLINE = (224, 224, 192)  # drawn around each object. Its index is 255
+_LEAST_GREY_LEVEL = 32  # a smaller value is an index, as nobody could see it
+_MOST_MIXED_SHARE = 0.05  # of masks with several values, in a set that has one class for each photo
+
+
+class MaskPair(NamedTuple):
+    entry: Entry
+    mask: str
+    class_name: str | None = None  # the photo's or the mask's, as a folder or a table gives it
+    instances: bool = False  # its values number the objects, and are no classes
+
+
+class _Decoded(NamedTuple):
+    size: tuple[int, int]
+    regions: list[Region]
+    fault: str | None = None
+
+
+def add_masks(source: Source, pairs: Sequence[MaskPair]) -> None:
+    files = [source.file_of(pair.mask) for pair in pairs]
+    work = partial(_decode, _background_is_white(files))
+    decoded = map_shards(work, files, "Reading masks", source.workers.sharing(source.root))
+    values = [{region.value for region in mask.regions} for mask in decoded]
+    every = set[Value]().union(*values)
+    # White among indices is VOC's outline. Alone in its mask, it is a binary mask's foreground.
+    indexed = any(isinstance(value, int) and value < _LEAST_GREY_LEVEL for value in every)
+    void = {_VOC_OUTLINE, WHITE} if indexed else {_VOC_OUTLINE}
+    values = [found - void or found for found in values]
+    every = set[Value]().union(*values)
+    one_each = sum(len(found) > 1 for found in values) <= _MOST_MIXED_SHARE * len(values)
+    binary = len(every) == 1 or (one_each and every == {1, WHITE})
+    names_by_folder: dict[str, dict[Value, str]] = {}
+    for pair, mask, kept in zip(pairs, decoded, values, strict=True):
+        entry, folder = pair.entry, pair.mask.rpartition("/")[0]
+        entry.shapes, entry.annotation_file, entry.class_names = entry.shapes or [], pair.mask, []
+        if mask.fault or entry.declared_size not in (None, mask.size):
+            cause = mask.fault or f"is not of the size of another mask of {entry.path}"
+            source.report("broken_annotation", pair.mask, cause, "its regions are not imported; image held back")
+            entry.lost_shapes = True
+            continue
+        entry.declared_size, entry.size_is_sure = mask.size, True
+        if folder not in names_by_folder:
+            names_by_folder[folder] = _by_value(nearest_names(source, pair.mask), every, binary)
+        names = {} if pair.instances else names_by_folder[folder]
+        for value, box, ring in mask.regions:
+            if value in names:
+                name = names[value]
+            elif value not in kept:
+                continue
+            elif binary or pair.instances or (pair.class_name and one_each and len(kept) == 1):
+                name = pair.class_name or ONLY_CLASS
+            else:
+                name = f"{pair.class_name or 'mask'} {_text(value)}"
+            if not is_background(name):
+                entry.shapes.append(Shape(name, box, [ring] if ring else None))
+
+
+def _decode(white_background: bool, files: Sequence[str]) -> list[_Decoded]:
+    decoded = []
+    for file in files:
+        try:
+            mask = Photo.open(Path(file))
+            decoded.append(_Decoded(mask.size, regions_of(mask, white_background=white_background)))
+        except FileError as error:
+            decoded.append(_Decoded((0, 0), [], error.cause))
+    return decoded
+
+
+def _background_is_white(files: list[str]) -> bool:
+    """By the set as a whole: one close-up may well be lesion from edge to edge."""
+    votes = []
+    for file in files[:: max(len(files) // _MASKS_CONSULTED, 1)]:
+        with suppress(FileError):
+            votes.append(has_white_background(Photo.open(Path(file))))
+    return 2 * sum(votes) > len(votes)
+
+
+def _by_value(names: ClassNames | None, used: set[Value], binary: bool) -> dict[Value, str]:
+    if names is None:
+        return {}
+    by_value: dict[Value, str] = {}
+    # A bare list that leaves out the background starts at 1.
+    first = 0 if names.numbers_stated or is_background(names.by_number.get(0, "")) else 1
+    by_value |= {number + first: name for number, name in names.by_number.items()}
+    for colour, name in names.by_colour.items():
+        by_value.setdefault(value_of(colour), name)
+    classes = {name for name in by_value.values() if not is_background(name)}
+    if binary and len(classes) == 1:
+        return dict.fromkeys(used, classes.pop())
+    for number, name in list(by_value.items()):
+        if isinstance(number, int) and number < WHITE:
+            by_value.setdefault(_voc_colour(number), name)
+    return by_value
+
+
+def _voc_colour(index: int) -> tuple[int, int, int]:
+    """VOC's palette, which LabelMe and most other tools paint with, spreads an index's bits over the channels."""
+    red, green, blue = (
+        sum((index >> (3 * step + channel) & 1) << (7 - step) for step in range(3)) for channel in range(3)
+    )
+    return red, green, blue
+
+
+def _text(value: Value) -> str:
+    return f"value {value}" if isinstance(value, int) else f"colour {bytes(value).hex()}"

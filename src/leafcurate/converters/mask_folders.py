@@ -1,0 +1,203 @@
+"""Photos with a mask file each: `images/a.jpg` and `masks/a.png`, or `a.jpg` and `a_mask.png`, as in PlantSeg."""
+
+import re
+from collections import defaultdict
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from leafcurate.converters import class_folders, label_table
+from leafcurate.converters.class_names import is_known_class
+from leafcurate.converters.entries import Entry
+from leafcurate.converters.format import SAMPLE_OBJECTS, SAMPLE_SIZE, Files, Format
+from leafcurate.converters.mask_classes import MaskPair, add_masks
+from leafcurate.converters.masks import regions_of
+from leafcurate.converters.pairing import PLAIN_FOLDERS
+from leafcurate.converters.source import Source, folders_of, split_named, stem_of
+from leafcurate.files.images import Photo
+from leafcurate.schemas.errors import FileError
+
+_MASK_WORDS = {"mask", "masks", "annotation", "annotations", "annot", "ann", "anns", "label", "labels", "gt", "truth",
+               "groundtruth", "seg", "segmentation", "segmentations", "segmentationclass",
+               "掩膜", "掩码", "标注", "标签"}  # fmt: skip
+_INSTANCE_WORDS = {"object", "instance", "instances"}
+_PICTURE_WORDS = {
+    "visualization",
+    "visualisation",
+    "viz",
+    "vis",
+    "overlay",
+    "overlays",
+    "human",
+}  # masks drawn on photos
+_PLAIN_WORDS = {*_MASK_WORDS, *_INSTANCE_WORDS, *_PICTURE_WORDS, *PLAIN_FOLDERS, "class", "png", "jpeg", "ground",
+                "dir", "binary", "semantic", "machine", "rgb", "color", "colour", "original", "orig", "raw",
+                "data", "set"}  # fmt: skip
+_TAG = "masks?|label|gt|seg|segmentation"
+_TAGGED_STEM = re.compile(rf"(.+?)[_\-. ](?:{_TAG})|(?:{_TAG})[_\- ](.+)", re.IGNORECASE)
+_PHOTO_TAG = re.compile(r"[_\-. ](?:rgb|image|img|orig|original)$|^(?:image|img)[_\- ]")
+_FILES_CONSULTED = 3
+
+
+def read(source: Source) -> list[Entry]:
+    masks_of = _pair(source)
+    source.read_files |= {mask for masks in masks_of.values() for mask in masks}
+    masks_of = {photo: _preferred(masks) for photo, masks in masks_of.items() if photo not in source.boxed_photos}
+    if not any(masks_of.values()):
+        return []
+    # PlantSeg names each photo's disease in a table.
+    listed = {entry.path: entry for entry in label_table.read(source)}
+    folder_classes = _folder_classes(source, list(masks_of))
+    pairs = []
+    for photo, masks in masks_of.items():
+        entry = listed.setdefault(photo, Entry(photo))
+        stated = None if entry.known_class_only else next(iter(entry.class_names), None)
+        for mask in masks:
+            own = [name for name in _telling_folders(mask) if name not in _telling_folders(photo)]
+            class_name = own[-1] if own else stated or folder_classes.get(photo)
+            pairs.append(MaskPair(entry, mask, class_name, bool(_words_in(mask) & _INSTANCE_WORDS)))
+    add_masks(source, pairs)
+    return list(listed.values())
+
+
+@lru_cache(4096)
+def _words(folder: str) -> tuple[str, ...]:
+    """`SegmentationClassPNG` and `trainannot` are made of words too."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[a-z])(?=annot$|masks?$)|(?<=JPEG)", " ", folder)
+    return tuple(re.findall(r"[^\W_]+", spaced.casefold()))
+
+
+def _words_in(path: str) -> set[str]:
+    return {word for folder in folders_of(path) for word in _words(folder)}
+
+
+def _telling_folders(path: str) -> list[str]:
+    """What is left of a path's folders without words such as `images`, `masks` and `train`."""
+    return list(filter(None, map(_telling_words, folders_of(path))))
+
+
+@lru_cache(4096)
+def _telling_words(folder: str) -> str:
+    return " ".join(word for word in _words(folder) if word not in _PLAIN_WORDS and not split_named(word))
+
+
+def _pair(source: Source) -> dict[str, list[str]]:
+    """Each photo's masks: its namesakes with a word for masks in their path that the photo lacks."""
+    by_stem: dict[str, list[str]] = defaultdict(list)
+    candidates: list[tuple[str, str]] = []
+    for path in source.images:
+        stem = stem_of(path).casefold()
+        tagged = _TAGGED_STEM.fullmatch(stem)
+        if tagged:
+            candidates.append((path, tagged[1] or tagged[2]))
+            continue
+        if _mask_words(path.rpartition("/")[0]):
+            candidates.append((path, stem))
+        for key in {stem, _PHOTO_TAG.sub("", stem), path.rpartition("/")[2].casefold()}:
+            by_stem[key].append(path)
+    found: dict[str, dict[str, list[str]]] = defaultdict(dict)  # a folder, then each mask in it, then its photos
+    for mask, stem in candidates:
+        photos = [path for path in by_stem.get(stem, []) if stem != stem_of(mask).casefold() or _is_plainer(path, mask)]
+        if photos:
+            found[mask.rpartition("/")[0]][mask] = _nearest(mask, photos)
+    masks_of: dict[str, list[str]] = defaultdict(list)
+    for folder, masks in found.items():
+        if _words_in(f"{folder}/") & _PICTURE_WORDS or _are_masks(source, list(masks)):
+            for mask, photos in masks.items():
+                if len(photos) == 1:
+                    masks_of[photos[0]].append(mask)
+                else:
+                    _report_stray(source, mask, f"cannot tell whether it is the mask of {' or '.join(photos[:3])}")
+        else:
+            masks.clear()
+    _report_orphans(source, [mask for mask, _ in candidates], found, masks_of)
+    return masks_of
+
+
+@lru_cache(4096)
+def _mask_words(folder: str) -> int:
+    return sum(word in _MASK_WORDS for name in folder.split("/") for word in _words(name))
+
+
+def _is_plainer(photo: str, mask: str) -> bool:
+    """The set's own name may have such a word, as in `leaf segmentation/images`."""
+    return _mask_words(photo.rpartition("/")[0]) < _mask_words(mask.rpartition("/")[0])
+
+
+def _nearest(mask: str, photos: list[str]) -> list[str]:
+    if len(photos) == 1:
+        return photos
+    words = _words_in(mask) - _MASK_WORDS
+
+    def distance(photo: str) -> tuple[int, int]:
+        return _mask_words(photo.rpartition("/")[0]), len(words ^ (_words_in(photo) - _MASK_WORDS - PLAIN_FOLDERS))
+
+    least = min(map(distance, photos))
+    return [photo for photo in photos if distance(photo) == least]
+
+
+def _are_masks(source: Source, paths: list[str]) -> bool:
+    """A folder named `segmentation` may as well hold cut-out photos. One named `masks` is taken at its word."""
+    if any("mask" in word for word in _words(paths[0])):
+        return True
+    for path in paths[:_FILES_CONSULTED]:
+        try:
+            regions_of(Photo.open(source.locate(path)))
+        except FileError:
+            continue
+        return True
+    return False
+
+
+def _report_orphans(
+    source: Source, candidates: list[str], found: dict[str, dict[str, list[str]]], masks_of: dict[str, list[str]]
+) -> None:
+    """A mask that has lost its photo must not pass for one."""
+    for path in candidates:
+        siblings = found.get(path.rpartition("/")[0])
+        if siblings and path not in siblings and path not in masks_of:
+            beside_photos = any(
+                photo.rpartition("/")[0] == path.rpartition("/")[0] for photo in next(iter(siblings.values()))
+            )
+            if _TAGGED_STEM.fullmatch(stem_of(path)) or not beside_photos:
+                _report_stray(source, path, "no photo has this mask's name")
+
+
+def _report_stray(source: Source, mask: str, cause: str) -> None:
+    source.read_files.add(mask)
+    source.report("missing_image", mask, cause, "its regions are not imported")
+
+
+def _preferred(masks: list[str]) -> list[str]:
+    """One mask for each class folder. Tools write the same mask again by instance, in colour and as a picture."""
+    best: dict[tuple[str, ...], str] = {}
+    ranked = sorted(masks, key=lambda mask: (bool(_words_in(mask) & _INSTANCE_WORDS), not mask.endswith(".png"), mask))
+    for mask in ranked:
+        if not _words_in(mask) & _PICTURE_WORDS:
+            best.setdefault(tuple(_telling_folders(mask)), mask)
+    return list(best.values())
+
+
+def _folder_classes(source: Source, photos: list[str]) -> dict[str, str]:
+    """A photo's folder is its class if that is a known name, or if the photos are sorted into several folders."""
+    by_folder = {photo.rpartition("/")[0]: photo for photo in photos}
+    names = {folder: class_folders.entry_for(photo).class_names for folder, photo in by_folder.items()}
+    names = {folder: list(filter(_telling_words, found)) for folder, found in names.items()}
+    sorted_into_classes = len({found[0] for found in names.values() if found}) > 1
+    classes = {}
+    for folder, found in names.items():
+        known = [name for name in (*found, source.name) if is_known_class(name)]
+        classes[folder] = next(iter(known or (found if sorted_into_classes else [])), "")
+    return {photo: classes[photo.rpartition("/")[0]] for photo in photos}
+
+
+def sample(photo: bytes) -> Files:
+    mask = np.zeros(SAMPLE_SIZE[::-1], np.uint8)
+    for value, (_, (x1, y1, x2, y2)) in enumerate(SAMPLE_OBJECTS, 1):
+        mask[y1:y2, x1:x2] = value
+    names = "background\ntomato/late_blight\ntomato/early_blight\n"
+    return {"images/a.jpg": photo, "masks/a.png": cv2.imencode(".png", mask)[1].tobytes(), "class_names.txt": names}
+
+
+FORMAT = Format("photos with a mask each, as in images/ and masks/", read, sample=sample)
