@@ -91,6 +91,14 @@ def test_eight_apricot_conditions():
     assert len(known_labels([*names, "scale chosomiasis", "apricot moth"], "apricot")) == 8
 
 
+@pytest.mark.parametrize(
+    ("folder", "crop"),
+    [("Tomato2024", "tomato"), ("sweet potato", "sweet_potato"), ("almond_bee", None), ("apple and pear", None)],
+)
+def test_the_crop_of_a_folder(folder, crop):
+    assert TAXONOMY.crop_in(folder) == crop
+
+
 def test_every_label_resolves_to_itself():
     assert all(TAXONOMY.resolve(label, "peach") == (label, None, True) for label in TAXONOMY.labels)
 
@@ -119,6 +127,31 @@ def test_every_label_resolves_to_itself():
         ("chocolate", "bean", "bean/chocolate", None),
         ("Strawberry_Gray_Mold_late", None, "strawberry/gray_mold", "late"),
         ("Rice___Blast", None, "rice/blast", None),
+        ("Grape Esca -Black Measles-", None, "grape/esca", None),
+        ("Late+blight", "tomato", "tomato/late_blight", None),
+        ("frog_eye_leaf_spot", "apple", "apple/black_rot", None),
+        ("Apple Frogeye Spot", None, "apple/black_rot", None),
+        ("frogeye leaf spot", "soybean", "soybean/frogeye_leaf_spot", None),
+        # Only PlantDoc's bare leaves are healthy.
+        ("apricot leaf", None, "apricot/leaf", None),
+        ("Corn leaf", None, "corn/leaf", None),
+        ("tomato leaves", None, "tomato/leaves", None),
+        ("tomato/leaf", None, "tomato/leaf", None),
+        ("leaf", "tomato", "tomato/leaf", None),
+        # A crop in the name beats the assumed one, unless the disease is named after it.
+        ("cucumber powdery mildew", "tomato", "cucumber/powdery_mildew", None),
+        ("downy mildew on cucumber", "tomato", "cucumber/downy_mildew", None),
+        ("healthy cucumber leaf", "tomato", "cucumber/healthy", None),
+        ("CucumberDownyMildew", "tomato", "cucumber/downymildew", None),
+        ("黄瓜白粉病", "tomato", "cucumber/powdery_mildew", None),
+        ("黄瓜霜霉病", "tomato", "cucumber/霜霉病", None),
+        ("sweet potato scab", "potato", "sweet_potato/scab", None),
+        ("cucumber mosaic virus", "tomato", "tomato/cucumber_mosaic_virus", None),
+        ("cucumber mosaic virus", None, "cucumber/mosaic_virus", None),
+        ("pepper cucumber mosaic virus", "tomato", "pepper/cucumber_mosaic_virus", None),
+        ("almond bee late", "apricot", "apricot/almond_bee", "late"),
+        ("rust++ early", "apple", "apple/rust_plus_plus", "early"),
+        ("झुलसा early", "rice", "rice/झुलसा", "early"),
     ],
 )
 def test_names(name, crop, label, stage):

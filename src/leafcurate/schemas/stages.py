@@ -1,6 +1,8 @@
 """How people write a disease's stage, in English and Chinese."""
 
 import re
+import unicodedata
+from itertools import takewhile
 
 from leafcurate.schemas.records import Stage
 
@@ -43,4 +45,8 @@ def cut_stage(name: str, *, leading: bool = False) -> tuple[str, Stage | None]:
     """A name without the stage at its end (or start), and that stage."""
     spaced = re.sub(r"(?<=[a-z])(?=(?:Early|Mid|Middle|Late)$)", " ", name).casefold()
     match = (_LEADING if leading else _TRAILING).fullmatch(spaced) if len(name) <= _MAX_NAME else None
-    return (match["rest"], _STAGE_OF[match["word"]]) if match else (name, None)
+    if not match:
+        return name, None
+    # A Hindi or Thai word may end in a combining mark, which the pattern takes for punctuation.
+    marks = takewhile(lambda char: unicodedata.category(char).startswith("M"), spaced[match.end("rest") :])
+    return match["rest"] + "".join(marks), _STAGE_OF[match["word"]]
