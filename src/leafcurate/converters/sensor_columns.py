@@ -57,18 +57,20 @@ def column_name(header: str) -> str:
 
 def is_sensor_quantity(name: str) -> bool:
     """Whether an instrument measures this. What a person judged, such as severity, would give the answer away."""
-    words = name.split("_")
-    if any(map(_NOT_MEASURED_WORD.fullmatch, words)):
-        return False
-    return bool(_QUANTITY_NAME.fullmatch(name)) or any(map(_QUANTITY_WORD.fullmatch, words))
+    named = _QUANTITY_NAME.fullmatch(name) or any(map(_QUANTITY_WORD.fullmatch, name.split("_")))
+    return bool(named) and not _is_identifier_or_judgement(name)
+
+
+def _is_identifier_or_judgement(name: str) -> bool:
+    return column_name(name) in SUBJECTS or any(map(_NOT_MEASURED_WORD.fullmatch, name.split("_")))
 
 
 def sort_out(numbers: Iterable[Reading]) -> tuple[list[GroupKey], list[Reading]]:
-    """Part stored numbers into keys and sensor quantities, as their table would be read today."""
+    """Make keys of the identifiers and judgements among numbers that were all stored as readings."""
     keys, readings = [], []
     for number in numbers:
-        if is_sensor_quantity(number.name):
-            readings.append(number)
-        else:
+        if _is_identifier_or_judgement(number.name):
             keys.append(GroupKey(column_name(number.name), str(number.value).removesuffix(".0")))
+        else:
+            readings.append(number)
     return keys, readings

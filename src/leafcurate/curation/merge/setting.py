@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
 import cv2
@@ -24,11 +25,12 @@ _CUT_OUT_WHITE = 247  # L of 255: no photographed backdrop is so bright all roun
 
 # Shares of a photo's border. A lab leaf may touch the border, but seldom covers a third of it.
 _PLAIN = 0.7
-_PLAIN_IN_A_LAB_BATCH = 0.25
+_PLAIN_IN_A_LAB_BATCH = 0.5
 # Shares of a batch's photos. Up to a fifth of field photos have a plain border too: mulch, sky, or a dark blur.
 _LAB_BATCH = 0.8
 _MIXED_BATCH = 0.4
-_SMALLEST_BATCH = 10  # fewer plain photos than this turn up by chance in a folder of field photos
+_SMALLEST_BATCH = 10  # fewer plain photos than this turn up together by chance
+_WHOLE_SOURCE = None
 
 _border = np.ones((THUMBNAIL_SIDE, THUMBNAIL_SIDE), bool)
 _border[1:-1, 1:-1] = False
@@ -70,28 +72,29 @@ def settings_of(photos: Sequence[Measured]) -> list[Setting]:
     """The setting of each photo of one source.
 
     A plain ground alone does not make a lab photo: collections from the web are full of sprigs and fruit on white.
-    Lab photos are taken in batches, so a photo is one only if its source, its folder, or the photos of its size are.
+    Lab photos are taken in batches, so a photo is one only if many in its batch have a plain ground too.
     """
-    if not photos:
-        return []
-    in_source = sum(photo.ground.plain_share >= _PLAIN for photo in photos) / len(photos)
-    on_backdrop = [photo for photo in photos if _is_on_backdrop(photo.ground)]
-    sizes = Counter(batch for photo in photos for batch in _batches(photo))
-    counts = Counter(batch for photo in on_backdrop for batch in _batches(photo))
-    shares = {batch: count / sizes[batch] for batch, count in counts.items() if count >= _SMALLEST_BATCH}
+    plain = [photo.ground.plain_share >= _PLAIN for photo in photos]
+    if sum(plain) < _LAB_BATCH * len(photos):  # in a source of nothing else, white is a scanner's lid
+        plain = [is_plain and not photo.ground.cut_out for photo, is_plain in zip(photos, plain, strict=True)]
+    batches = list(map(_batches, photos))
+    sizes = Counter(chain.from_iterable(batches))
+    plain_counts = Counter(chain.from_iterable(compress(batches, plain)))
 
-    def is_lab(photo: Measured) -> bool:
-        in_batch = max(len(on_backdrop) / len(photos), *(shares.get(batch, 0.0) for batch in _batches(photo)))
-        if max(in_source, in_batch) >= _LAB_BATCH:
-            return photo.ground.plain_share >= _PLAIN_IN_A_LAB_BATCH
-        return in_batch >= _MIXED_BATCH and _is_on_backdrop(photo.ground)
+    settings: list[Setting] = []
+    for photo, is_plain, own in zip(photos, plain, batches, strict=True):
+        batch = next((batch for batch in own if sizes[batch] >= _SMALLEST_BATCH), _WHOLE_SOURCE)
+        share = plain_counts[batch] / sizes[batch]
+        if share >= _LAB_BATCH:
+            is_lab = photo.ground.plain_share >= _PLAIN_IN_A_LAB_BATCH
+        else:
+            by_chance = plain_counts[batch] < _SMALLEST_BATCH and sizes[batch] < len(photos)
+            is_lab = is_plain and share >= _MIXED_BATCH and not by_chance
+        settings.append("lab" if is_lab else "field")
+    return settings
 
-    return ["lab" if is_lab(photo) else "field" for photo in photos]
 
-
-def _is_on_backdrop(ground: Ground) -> bool:
-    return ground.plain_share >= _PLAIN and not ground.cut_out
-
-
-def _batches(photo: Measured) -> tuple[Hashable, Hashable]:
-    return photo.path.rpartition("/")[0], photo.size
+def _batches(photo: Measured) -> tuple[Hashable, ...]:
+    """From the narrowest to the widest. Photos of one size are mostly from one camera."""
+    folder = photo.path.rpartition("/")[0]
+    return (folder, photo.size), photo.size, folder, _WHOLE_SOURCE

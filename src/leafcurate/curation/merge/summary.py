@@ -58,10 +58,10 @@ def source_note(
     facts = [f"read as {' and '.join(formats)}"]
     if changes is not None:
         facts.append(", ".join(f"{count} {change}" for change, count in changes.items()) or "unchanged")
-    in_use = [origin for origin in origins if origin.setting and not origin.excluded and not origin.copy_of]
-    settings = Counter(origin.setting for origin in in_use)
+    originals = (origin for origin in origins if origin.setting and not origin.excluded and not origin.copy_of)
+    settings = Counter({origin.image: origin.setting for origin in originals}.values())
     if settings:
-        facts.append(" and ".join(f"{count} {setting}" for setting, count in settings.most_common()) + " photos")
+        facts.append(" and ".join(f"{count:,} {setting}" for setting, count in settings.most_common()) + " photos")
     corrected = sum(origin.corrected for origin in origins)
     if corrected:
         facts.append(f"{corrected} corrected since their export")
