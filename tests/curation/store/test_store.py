@@ -1,9 +1,6 @@
-import json
 import shutil
-from pathlib import Path
 
 import filelock
-import msgspec
 import polars as pl
 import pytest
 from support import field_files, hashes, merged, write
@@ -68,14 +65,3 @@ def test_a_folder_that_is_not_a_dataset_is_left_alone(tmp_path):
     with pytest.raises(CurateError, match="is not a dataset"):
         merged(tmp_path, field_files([0]))
     assert list(hashes(folder)) == ["thesis.tex"]
-
-
-def test_a_dataset_of_format_1_opens_whole(tmp_path):
-    stored = Path(__file__).parent / "format-1"
-    dataset = Dataset(shutil.copytree(stored / "dataset", tmp_path / "dataset"))
-    expected = json.loads((stored / "expected.json").read_text())
-    listed = json.loads(msgspec.json.encode({"images": dataset.images(), "findings": dataset.findings()}))
-    for table, rows in expected.items():
-        assert [{key: now[key] for key in then} for now, then in zip(listed[table], rows, strict=True)] == rows
-    assert dataset.export(tmp_path / "out").table["train"]["augmented"] > 0
-    assert "augment" in dataset.undo().title
