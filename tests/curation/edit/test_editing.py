@@ -152,8 +152,8 @@ def test_a_cap_keeps_the_varied_and_counts_a_photo_for_each_of_its_classes(tmp_p
     for name, colour in colours.items():
         files |= photo(name, encoded(Image.new("RGB", SIZE, colour), "PNG"), shape())
     dataset = merged(tmp_path, files)
-    dataset.exclude(cap=3)
-    assert kept(dataset) == {"both.jpg", "red.jpg", "blue.jpg", "empty.jpg"}
+    dataset.exclude(cap=4)
+    assert sorted(name[:3] for name in kept(dataset)) == ["blu", "bot", "emp", "gre", "red"]
 
 
 def test_a_cap_keeps_drawn_boxes_before_automatic_ones_and_only_cuts_the_chosen(tmp_path):

@@ -4,7 +4,6 @@ import pytest
 
 from leafcurate.curation.resolve.annotations import resolve_annotations
 from leafcurate.curation.resolve.components import connected_groups, group_names
-from leafcurate.curation.resolve.edits import renames_in_force
 from leafcurate.curation.resolve.fates import fates_of
 from leafcurate.curation.store import Contents
 from leafcurate.schemas.records import Exclusion, GroupKey, Image, Match, Object, Origin, Place, Review
@@ -28,13 +27,13 @@ def match(first, second, kind="copy", move=SAME):
     return Match(first, second, kind, 1.0, -1 if move == TO_LEFT_HALF else 0, move)
 
 
-def resolved(origins, matches=(), *, images=None, reviews=(), exclusions=(), plan=None):
+def resolved(origins, matches=(), *, images=None, reviews=(), exclusions=(), **settings):
     """The image `big` has twice the side of the others."""
     made = {}
     for name in (each.image for each in origins):
         side = 200 if name == "big" else 100
         made[name] = Image(id=name, file=name, width=side, height=side, **(images or {}).get(name, {}))
-    contents = Contents(made, origins, list(matches), [], list(reviews), Settings(split=plan), 1, list(exclusions))
+    contents = Contents(made, origins, list(matches), [], list(reviews), Settings(**settings), 1, list(exclusions))
     resolve_annotations(contents)
     once = repr(contents)
     resolve_annotations(contents)
@@ -207,23 +206,24 @@ def test_a_mosaic_moves_no_photo_between_splits():
 
 
 def test_a_mosaic_of_a_published_test_photo_goes_and_its_other_photos_stay():
-    contents = with_mosaics({"m": range(4)}, plan=SplitPlan(keep_test=True))
+    contents = with_mosaics({"m": range(4)}, split=SplitPlan(keep_test=True))
     assert contents.images.keys() - kept(contents) == {"m"}
 
 
 @pytest.mark.parametrize(
     ("steps", "old_source", "later_source"),
     [
-        ([{"a": "b"}, {"b": "c"}], {"a": "c", "b": "c"}, {"a": "c", "b": "c"}),
-        ([{"a": "b"}, {"b": None}], {"a": None, "b": None}, {"a": None, "b": None}),
-        ([{"a": "b", "b": "a"}], {"a": "b", "b": "a"}, {}),
-        ([{"a": "b"}, {"c": "a"}], {"a": "b", "c": "a"}, {"c": "a"}),
+        ([{"a": "b"}, {"b": "c"}], "ccc", "ccc"),
+        ([{"a": "b"}, {"b": None}], "c", "c"),
+        ([{"a": "b", "b": "a"}], "bac", "abc"),
+        ([{"a": "b"}, {"c": "a"}], "bba", "aba"),
     ],
 )
 def test_relabellings_add_up_and_spare_a_later_source_the_names_that_are_in_use_again(steps, old_source, later_source):
+    objects = [box(at, label) for at, label in zip((LEFT, RIGHT, NUDGED), "abc", strict=True)]
     relabellings = [Relabelling(renames=renames, sources=["old"]) for renames in steps]
-    assert renames_in_force(relabellings, "old") == old_source
-    assert renames_in_force(relabellings, "later") == later_source
+    images = resolved([origin("old", *objects), origin("later", *objects)], relabellings=relabellings).images
+    assert ["".join(item.label for item in image.objects) for image in images.values()] == [old_source, later_source]
 
 
 def test_groups_are_named_by_their_least_member():

@@ -9,6 +9,7 @@ from pathlib import Path
 from leafcurate.converters.label_map import read_label_map
 from leafcurate.curation.edit.changes import Before, finish
 from leafcurate.curation.resolve.edits import DROPPED, origins_in_force, relabelled
+from leafcurate.curation.resolve.lesions import LESION_SUFFIX
 from leafcurate.curation.resolve.precedence import best_origin
 from leafcurate.curation.store import Contents, Store
 from leafcurate.schemas.errors import FileError
@@ -29,6 +30,7 @@ def relabel(store: Store, label_map: Path) -> Summary:
         reader = _MapReader(contents, origins)
         for name, target in names.items():
             reader.add(label_map, name, target)
+        reader.spare_lesion_classes()
         step = reader.relabelling
         if step.renames or step.renames_by_source:
             _relabel_reviews(contents, origins, step)
@@ -48,8 +50,8 @@ class _MapReader:
         for own_origins in origins.values():
             for origin in own_origins:
                 self._labels_in[origin.source] |= origin.labels
-        reviewed = {item.label for review in contents.reviews for item in review.objects or []}
-        self._labels = reviewed.union(*self._labels_in.values())
+        in_force = {item.label for image in contents.images.values() for item in image.objects}
+        self._labels = in_force.union(*self._labels_in.values())
         self._former_labels = {label for origin in contents.origins for label in origin.labels}
         self._former_labels.update(label for step in contents.settings.relabellings for label in step.renames)
         self.relabelling = Relabelling(sources=sorted(self._sources))
@@ -73,6 +75,12 @@ class _MapReader:
                 renames = step.renames_by_source.setdefault(source, {}) if source else step.renames
                 if renames.setdefault(label, new) != new:
                     raise FileError(file, f"{label} is mapped twice, to different labels")
+
+    def spare_lesion_classes(self) -> None:
+        """A class of lesions that was parted from a class of leaves does not follow it."""
+        renames = self.relabelling.renames
+        for label in {label + LESION_SUFFIX for label in renames} & self._labels:
+            renames.setdefault(label, label)
 
     def _labels_named(self, name: str, labels: Collection[str]) -> list[str]:
         """A name without a crop, such as `rust`, names that class of every crop."""

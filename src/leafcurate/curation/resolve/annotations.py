@@ -10,6 +10,7 @@ from leafcurate.curation.resolve.conflicts import BOX_CONFLICT, LABEL_CONFLICT, 
 from leafcurate.curation.resolve.duplicates import Copy, both_ways, mark_duplicates  # noqa: F401
 from leafcurate.curation.resolve.edits import DROPPED, origins_in_force
 from leafcurate.curation.resolve.groups import regroup
+from leafcurate.curation.resolve.lesions import separate_lesions
 from leafcurate.curation.resolve.precedence import best_origin, usable_origins
 from leafcurate.curation.resolve.published import fixed_test_images
 from leafcurate.curation.store import Contents
@@ -43,7 +44,7 @@ def resolve_annotations(contents: Contents) -> list[str]:
             contents.findings += reviews.compare_copies(image, [copy.image for copy in own_copies], reviewed, origins)
         else:
             contents.findings += reconciler.reconcile(image, own_copies)
-    return regroup(contents, origins, fixed)
+    return regroup(contents, origins, fixed) + separate_lesions(contents)
 
 
 def _take_best_origin(image: Image, origins: list[Origin]) -> None:

@@ -6,6 +6,7 @@ from functools import cache
 
 from msgspec.structs import replace
 
+from leafcurate.curation.resolve.lesions import LESION_SUFFIX
 from leafcurate.curation.store import Contents
 from leafcurate.schemas.records import Image, Object, Origin
 from leafcurate.schemas.settings import Relabelling
@@ -24,7 +25,9 @@ def origins_in_force(contents: Contents) -> dict[str, list[Origin]]:
     renames_of = cache(lambda source: renames_in_force(relabellings, source))
     origins: dict[str, list[Origin]] = defaultdict(list)
     for stored in contents.origins:
-        origin = _relabelled_origin(stored, renames_of(stored.source))
+        origin = stored
+        for renames in renames_of(stored.source):
+            origin = _relabelled_origin(origin, renames)
         reason = reasons.get((origin.source, None)) or reasons.get((origin.source, origin.image))
         if reason and not stored.excluded:
             origin = replace(origin, excluded=reason)
@@ -39,39 +42,48 @@ def main_origin(image: Image, origins: Sequence[Origin]) -> Origin:
     return next((origin for origin in origins if origin.place == image.main_origin), origins[0])
 
 
-def renames_in_force(relabellings: Sequence[Relabelling], source: str) -> Renames:
-    """What all the relabellings, one after another, make of a source's labels."""
+def renames_in_force(relabellings: Sequence[Relabelling], source: str) -> list[Renames]:
+    """What each relabelling makes of a source's labels, oldest first."""
     # A source that came later may already use the new names, as an export does: a swap must not be made twice.
     new_names: set[str | None] = set()
-    combined: dict[str, str | None] = {}
+    steps: list[Renames] = []
     for step in reversed(relabellings):
         renames = step.renames | step.renames_by_source.get(source, {})
         if source not in step.sources:
             new_names.update(step.renames.values())
             renames = {old: new for old, new in renames.items() if old not in new_names}
-        combined |= {old: new and combined.get(new, new) for old, new in renames.items()}
-    return combined
+        steps.insert(0, renames)
+    return steps
 
 
 def relabelled(objects: list[Object], renames: Renames) -> list[Object]:
     """The objects under their new labels, without those of dropped classes."""
     result = []
     for item in objects:
-        label = renames.get(item.label, item.label)
+        label = renames.get(_name_in(renames, item), item.label)
         if label == item.label:
             result.append(item)
         elif label and label.endswith("/healthy"):
             result.append(replace(item, label=label, stage=None, suggested_stage=None))
         elif label:
             result.append(replace(item, label=label))
-    # Two merged classes may have named one box.
-    return list({(item.label, item.box): item for item in result}.values())
+    if len(result) > 1:  # two merged classes may have named one box
+        return list({(item.label, item.box): item for item in result}.values())
+    return result
+
+
+def _name_in(renames: Renames, item: Object) -> str:
+    """Lesions that were given a class of their own are relabelled by that name."""
+    if item.lesion and item.label + LESION_SUFFIX in renames:
+        return item.label + LESION_SUFFIX
+    return item.label
 
 
 def _relabelled_origin(origin: Origin, renames: Renames) -> Origin:
-    if not renames or renames.keys().isdisjoint(origin.labels):
+    if origin.image_label not in renames and not any(_name_in(renames, item) in renames for item in origin.objects):
         return origin
-    if not any(renames.get(label, label) for label in origin.labels):
-        return replace(origin, excluded=origin.excluded or DROPPED)  # with no box left, it would pass for empty
+    objects = relabelled(origin.objects, renames)
     image_label = origin.image_label and renames.get(origin.image_label, origin.image_label)
-    return replace(origin, objects=relabelled(origin.objects, renames), image_label=image_label)
+    if not (objects or image_label):
+        return replace(origin, excluded=origin.excluded or DROPPED)  # with no box left, it would pass for empty
+    return replace(origin, objects=objects, image_label=image_label)
