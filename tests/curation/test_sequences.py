@@ -148,7 +148,7 @@ class Session:
         try:
             self.change(lambda: self.dataset.split(seed=self.random.randrange(2)))
         except CurateError as error:
-            assert "too few" in str(error) or "no images" in str(error)  # noqa: PT017
+            assert "too few" in str(error) or "no images" in str(error)
             return False
         return True
 
