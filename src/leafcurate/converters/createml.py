@@ -40,7 +40,7 @@ def read(source: Source) -> list[Entry]:
     documents = list(json_documents(source, _MARKS, list[_Photo]))
     if not documents:
         return []
-    finder, entries = ImageFinder(source), []
+    finder, entries = ImageFinder(source), list[Entry]()
     for file, photos in documents:
         by_path: dict[str, Entry] = {}
         for photo in photos:

@@ -55,7 +55,9 @@ class Entry(Struct, gc=False):
     units: Literal["pixels", "fractions"] = "pixels"
     declared_size: tuple[float, float] | None = None
     size_is_sure: bool = False  # `declared_size` is that of a mask, and so cannot be a slip
+    upright: bool = False  # its tool always draws on the upright photo, whatever the EXIF tag
     lost_shapes: bool = False
+    held_back: bool = False  # with its whole batch, whose annotations are evidently wrong
     embedded: bool = False  # `path` is a LabelMe file that holds the image
     class_names: list[str] = []  # for a photo with no boxes: its folders, deepest first
     known_class_only: bool = False
@@ -106,7 +108,7 @@ def leave_out_marks(source: Source, entry: Entry, count: int) -> None:
 def hold_back(source: Source, entries: Sequence[Entry], cause: str) -> None:
     """Keep these photos out of training, with one finding for them all: their annotations are evidently wrong."""
     for entry in entries:
-        entry.lost_shapes = True
+        entry.held_back = entry.lost_shapes = True
     source.report("held_back", "", cause, f"{len(entries)} images held back")
 
 

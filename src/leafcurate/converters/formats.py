@@ -80,7 +80,8 @@ def read_source(source: Source, format_name: str | None = None) -> tuple[list[En
         raise _nothing_found(source, list(FORMATS))
     manifest.attach(source, by_path)
     report_unread_labels(source, entries)
-    hold_back_failed_exports(source, entries)
+    if not source.as_is:
+        hold_back_failed_exports(source, entries)
     for entry in entries:
         entry.split = entry.split or split_of(entry.path)
         variant = _ROBOFLOW_NAME.fullmatch(stem_of(entry.path))

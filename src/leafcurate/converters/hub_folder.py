@@ -22,7 +22,7 @@ def read(source: Source) -> list[Entry]:
     files = [path for path in source.with_suffix(".jsonl", ".csv", ".parquet") if stem_of(path).lower() == "metadata"]
     if not files:
         return []
-    finder, entries = ImageFinder(source), []
+    finder, entries = ImageFinder(source), list[Entry]()
     for file in files:
         try:
             rows = list(_rows(source, file))

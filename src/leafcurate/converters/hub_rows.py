@@ -55,7 +55,7 @@ def _listed(value: Any) -> list[Any]:
 
 def _named(value: Any, names: Mapping[int, str] | None) -> str:
     index = whole_number(value) if names else None
-    if names and index in names:
+    if names and index is not None and index in names:
         return names[index]
     return "" if value is None else str(value).strip()
 

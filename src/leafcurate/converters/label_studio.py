@@ -161,7 +161,7 @@ def _entry(source: Source, file: str, path: str, annotation: _Annotation) -> Ent
             regions.append(results)
         else:
             classes += _names(results, "choices") + _names(results, "taxonomy")
-    entry = Entry(path, [], file, "fractions", split=split_named(stem_of(file)))
+    entry = Entry(path, [], file, "fractions", upright=True, split=split_named(stem_of(file)))
     entry.stage = stage_among(dict.fromkeys(classes, True)) if classes else None
     shapes.add_shapes(source, entry, regions, _shape)
     if classes and not regions:

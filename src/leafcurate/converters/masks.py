@@ -63,7 +63,7 @@ def regions_of(mask: Photo, *, white_background: bool = False) -> list[Region]:
         return []
     window = np.s_[top : top + height, left : left + width]
     layers = None if mask.suffix == ".jpg" else _exact_layers(values[window])
-    regions = []
+    regions: list[Region] = []
     for value, layer in layers or [_blurred_layer(mask, values[window], brightest[window])]:
         # Two levels, so that a lesion inside the hole of another is found.
         contours, hierarchy = cv2.findContours(layer, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)

@@ -40,10 +40,12 @@ class Source:
         decoder: TextDecoder | None = None,
         workers: Workers = EVERY_CORE,
         set_aside: Mapping[str, str] | None = None,
+        as_is: bool = False,
     ) -> None:
         self.root, self.name, self.workers = root, name, workers
         self.scratch = scratch  # an empty folder that lasts as long as the source is open
         self.decoder = decoder or TextDecoder(None)
+        self.as_is = as_is  # the user vouches for annotations that look like a failed export
         self.findings: list[Finding] = []
         self.read_files: set[str] = set()
         self.unclaimed_texts: dict[str, str] = {}  # kept for the next reader that looks
@@ -147,7 +149,7 @@ def check_sources_exist(locations: Iterable[Path]) -> None:
 
 @contextmanager
 def open_source(
-    location: Path, scratch: Path, encoding: str | None = None, workers: Workers = EVERY_CORE
+    location: Path, scratch: Path, encoding: str | None = None, workers: Workers = EVERY_CORE, as_is: bool = False
 ) -> Iterator[Source]:
     """A folder or an archive. What has to be unpacked lies under `scratch` for as long as the context lasts."""
     if location.is_dir() and (location / DATASET_MARKER).exists():
@@ -158,13 +160,13 @@ def open_source(
     with TemporaryDirectory(dir=scratch) as embedded:
         if location.is_dir():
             name = Path(os.path.abspath(location)).name  # noqa: PTH100
-            yield Source(location.resolve(), name, Path(embedded).resolve(), decoder, workers)
+            yield Source(location.resolve(), name, Path(embedded).resolve(), decoder, workers, as_is=as_is)
             return
         with TemporaryDirectory(dir=scratch) as folder:
             root = Path(folder).resolve()
             unpacked = unpack_archive(location, root, decoder)
             name = ARCHIVE_SUFFIX.sub("", location.name)
-            source = Source(root, name, Path(embedded).resolve(), decoder, workers, unpacked.set_aside)
+            source = Source(root, name, Path(embedded).resolve(), decoder, workers, unpacked.set_aside, as_is)
             for member, cause in unpacked.refused.items():
                 source.report("refused", member, cause, "not unpacked")
             yield source

@@ -120,7 +120,7 @@ def hold_back_failed_exports(source: Source, entries: Sequence[Entry]) -> None:
         for place, batch in batches.items()
         if not any(entry.shapes for entry in batch)
     }
-    advice = "the export may have failed (if they are empty, name their folder `background`)"
+    advice = "export it again, or give --as-is if the photos are really empty"
     if any_box:
         for place, empty in suspects.items():
             if len(empty) >= _LEAST_EMPTY_IN_BATCH:
