@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -6,9 +7,10 @@ from support import BLIGHT, BOX, by_path, encoded, field_files, jpeg, kinds, lab
 
 from leafcurate.curation.store import Store
 from leafcurate.reviewing.applying import apply
-from leafcurate.reviewing.changes import merged as merged_edits
+from leafcurate.reviewing.changes import Edited, replay_edits
 from leafcurate.reviewing.queues import QUICK, SLOW
-from leafcurate.reviewing.sheets import Sheet, sheets_of
+from leafcurate.reviewing.states import NO_CLASS, ImageState, initial_states
+from leafcurate.reviewing.suspects import suspects
 from leafcurate.schemas.records import Object
 
 MOLD, OTHER_BOX, LARGE = "tomato/leaf_mold", (60.0, 10.0, 90.0, 40.0), (320, 240)
@@ -18,19 +20,24 @@ class Editor:
     def __init__(self, dataset):
         self.store, self.ids = Store(dataset.path), {path: image.id for path, image in by_path(dataset).items()}
         self.opened = self.store.read()
-        self.sheets = sheets_of(self.opened)
+        self.states = initial_states(self.opened)
 
-    def edit(self, path, objects=None, *decisions, suggestions=()):
-        first = self.sheets[self.ids[path]]
-        self.sheets[self.ids[path]] = Sheet(first.objects if objects is None else objects, {*decisions}, [*suggestions])
+    def edit(self, path, objects=None, *tags, suggestions=(), identities=None):
+        if objects is None:
+            objects = self.states[self.ids[path]].objects
+        self.states[self.ids[path]] = ImageState(objects, {*tags}, [*suggestions], identities)
         return self
 
     def close(self):
-        return apply(self.store, self.opened.revision, self.sheets)
+        return apply(self.store, self.opened.revision, self.states)
 
 
 def seen(dataset, path):
     return [(item.label, item.stage, item.box, item.provenance) for item in by_path(dataset)[path].objects]
+
+
+def exported(dataset, tmp_path):
+    return sum(row["images"] for row in dataset.export(tmp_path / "out").table.values())
 
 
 def with_copy(tmp_path, label):
@@ -59,17 +66,17 @@ def test_every_kind_of_edit_is_one_revision_that_survives_a_merge_and_that_undo_
     assert seen(dataset, "p1.jpg") == [(MOLD, "early", BOX, "review")]
     assert seen(dataset, "p2.jpg") == [(BLIGHT, None, BOX, "source"), (MOLD, "late", OTHER_BOX, "review")]
     assert (by_path(dataset)["p3.jpg"].annotation, by_path(dataset)["p4.jpg"].status) == ("empty", "excluded")
-    assert sum(row["images"] for row in dataset.export(tmp_path / "out").table.values()) == 9
+    assert exported(dataset, tmp_path) == 9
     dataset.undo()
     assert dataset.images() == before
 
 
-def test_an_image_that_comes_back_gets_a_part(tmp_path):
+def test_an_image_that_comes_back_gets_a_split(tmp_path):
     dataset = merged(tmp_path, field_files(range(10)))
     dataset.split()
     Editor(dataset).edit("p4.jpg", None, "exclude").close()
     Editor(dataset).edit("p4.jpg").close()
-    assert sum(row["images"] for row in dataset.export(tmp_path / "out").table.values()) == 10
+    assert exported(dataset, tmp_path) == 10
 
 
 def test_a_review_outlasts_an_edited_source_and_follows_a_renaming(tmp_path):
@@ -100,14 +107,96 @@ def test_changes_made_meanwhile_are_kept_or_named(tmp_path):
 
 @pytest.mark.parametrize(
     ("path", "decision", "kept"),
-    [("p0.jpg", "confirm", BLIGHT), ("copy.jpg", "confirm", MOLD), ("copy.jpg", "exclude", BLIGHT)],
+    [
+        ("p0.jpg", "confirm", BLIGHT),
+        ("copy.jpg", "confirm", MOLD),
+        ("copy.jpg", "exclude", BLIGHT),
+        ("p0.jpg", "exclude", MOLD),
+    ],
 )
-def test_a_conflict_is_settled_by_confirming_one_copy_or_excluding_the_other(tmp_path, path, decision, kept):
+def test_a_conflict_is_ended_by_confirming_one_copy_or_excluding_the_other(tmp_path, path, decision, kept):
     dataset = with_copy(tmp_path, MOLD)
     assert len(QUICK["conflicts"](None, Store(dataset.path).read()).reasons) == 2
     Editor(dataset).edit(path, None, decision).close()
-    [image] = [image for name in ("p0.jpg", "copy.jpg") if (image := by_path(dataset)[name]).status == "kept"]
+    [image] = [by_path(dataset)[name] for name in ("p0.jpg", "copy.jpg") if by_path(dataset)[name].status == "kept"]
     assert (image.annotation, image.objects[0].label, kinds(dataset)) == ("boxed", kept, [])
+    assert exported(dataset, tmp_path) == 8
+
+
+def test_excluding_every_copy_of_a_conflict_leaves_none(tmp_path):
+    dataset = with_copy(tmp_path, MOLD)
+    Editor(dataset).edit("p0.jpg", None, "exclude").edit("copy.jpg", None, "exclude").close()
+    assert exported(dataset, tmp_path) == 7
+
+
+@pytest.mark.parametrize("path", ["p0.jpg", "copy.jpg"])
+def test_a_moved_box_does_not_end_a_conflict_and_a_corrected_class_does(tmp_path, path):
+    dataset = with_copy(tmp_path, MOLD)
+    [item] = by_path(dataset)[path].objects
+    moved = replace(item, box=(item.box[0] + 2, *item.box[1:]))
+    Editor(dataset).edit(path, [moved]).close()
+    assert (exported(dataset, tmp_path), seen(dataset, path)[0][2]) == (7, moved.box)
+    Editor(dataset).edit(path, [replace(moved, label="tomato/healthy")]).close()
+    assert (exported(dataset, tmp_path), by_path(dataset)[path].status) == (8, "kept")
+
+
+@pytest.mark.parametrize(
+    ("other", "reason"),
+    [([shape(flags={"late": True})], f"{BLIGHT} (early) or {BLIGHT} (late)"), ([], "nothing to box")],
+)
+def test_a_conflict_on_the_stage_or_on_emptiness_says_so_and_can_be_confirmed(tmp_path, other, reason):
+    merged(tmp_path, {"a.jpg": jpeg(), "a.json": labelme(shape(flags={"early": True}))})
+    dataset = merged(tmp_path, {"b.jpg": jpeg(), "b.json": labelme(*other, image="b.jpg")}, "second")
+    [stated] = QUICK["conflicts"](None, Store(dataset.path).read()).reasons.values()
+    assert reason in stated
+    Editor(dataset).edit("a.jpg", None, "confirm").close()
+    assert dataset.images()[0].annotation == "boxed"
+
+
+def test_a_held_back_photo_keeps_its_edits_and_waits_until_it_is_confirmed(tmp_path):
+    lost_a_box = labelme(shape(), shape(points=((500, 500), (600, 600))), image="p0.jpg")
+    dataset = merged(tmp_path, field_files(range(10)) | {"p0.json": lost_a_box, "bare.jpg": jpeg(20)})
+    dataset.split()
+    drawn = [Object(BLIGHT, (12.0, 20.0, 50.0, 66.0))]
+    notes = Editor(dataset).edit("p0.jpg", drawn).edit("bare.jpg", drawn).close().notes
+    assert any("until you tag it confirm" in note and "p0.jpg" in note and "bare.jpg" in note for note in notes)
+    assert (exported(dataset, tmp_path), seen(dataset, "p0.jpg")[0][2]) == (9, drawn[0].box)
+    assert len(QUICK["unlabelled"](None, Store(dataset.path).read()).reasons) == 2
+    Editor(dataset).edit("p0.jpg", None, "confirm").edit("bare.jpg", [*drawn, Object(MOLD, OTHER_BOX)]).close()
+    assert (exported(dataset, tmp_path), by_path(dataset)["bare.jpg"].annotation) == (10, "unconfirmed")
+
+
+def test_a_new_box_with_no_class_holds_its_photo_back_and_a_typed_class_is_taken(tmp_path):
+    dataset = merged(tmp_path, field_files(range(10)))
+    dataset.split()
+    editor = Editor(dataset).edit("p0.jpg", [Object(BLIGHT, BOX), Object(NO_CLASS, OTHER_BOX)], "confirm")
+    notes = editor.edit("p1.jpg", [Object(BLIGHT, BOX), Object("Odd Spots", OTHER_BOX)]).close().notes
+    assert "'Odd Spots' became the new class tomato/odd_spots: source/p1.jpg" in notes
+    assert any("still needs a class" in note and "p0.jpg" in note for note in notes)
+    assert (exported(dataset, tmp_path), len(seen(dataset, "p0.jpg"))) == (9, 2)
+    assert "no_class" not in (tmp_path / "out/data.yaml").read_text()
+
+
+def test_a_tag_that_does_nothing_is_reported_with_its_photo(tmp_path):
+    dataset = merged(tmp_path, field_files(range(3)))
+    editor = Editor(dataset).edit("p0.jpg", None, "Exlude").edit("p1.jpg", None, "accept_label")
+    summary = editor.edit("p2.jpg", None, "accept_stage").close()
+    assert "unchanged" in summary.title
+    assert summary.notes == [
+        "The tag 'Exlude' did nothing (did you mean exclude?): source/p0.jpg",
+        "The tag accept_label did nothing, as no box has a suggested class: source/p1.jpg",
+        "The tag accept_stage did nothing, as no box without a stage has a suggested one: source/p2.jpg",
+    ]
+
+
+def test_a_box_moved_far_counts_as_moved_and_keeps_what_the_editor_does_not_show():
+    marked = Object(BLIGHT, BOX, difficult=True, lesion=True)
+    dragged, resized = Object(BLIGHT, (55.0, 25.0, 95.0, 65.0)), Object(BLIGHT, OTHER_BOX)
+    for returned, identities in ((dragged, None), (resized, {0: 0})):
+        edited = replay_edits([marked], [returned], [marked], identities)
+        assert edited == Edited([replace(marked, box=returned.box, provenance="review")], {"boxes moved": 1})
+    redrawn = replay_edits([marked], [Object(BLIGHT, (11.0, 20.0, 50.0, 60.0))], [marked], {})
+    assert redrawn.counts == {"boxes deleted": 1, "boxes added": 1}
 
 
 def test_two_reviews_that_disagree_stay_a_conflict(tmp_path):
@@ -122,7 +211,7 @@ def test_a_photo_with_a_class_and_no_box_is_not_confirmed_as_background(tmp_path
     assert ("not confirmed" in notes[0], dataset.images()[0].annotation) == (True, "unlabelled")
 
 
-def test_a_restored_duplicate_stays_in_its_originals_part(tmp_path):
+def test_a_restored_duplicate_stays_in_its_originals_split(tmp_path):
     dataset = with_copy(tmp_path, BLIGHT)
     Editor(dataset).edit("copy.jpg", [Object(MOLD, BOX)], "keep").close()
     dataset.split(seed=3)
@@ -151,6 +240,16 @@ def test_suggestions_are_taken_only_when_accepted_and_the_box_stays_automatic(tm
     assert all(image.objects[0].automatic for image in dataset.images())
 
 
+def test_an_accepted_stage_does_not_vouch_for_the_class(tmp_path):
+    files = {f"Tomato___Late_blight/{n}.jpg": jpeg(n, (192, 192), field=False) for n in range(4)}
+    files["Tomato___Leaf_Mold/odd.jpg"] = jpeg(9, (192, 192), field=False)
+    dataset = merged(tmp_path, files)
+    Editor(dataset).edit("Tomato___Leaf_Mold/odd.jpg", None, "accept_stage").close()
+    odd, images = by_path(dataset)["Tomato___Leaf_Mold/odd.jpg"], list(Store(dataset.path).read().images.values())
+    assert odd.objects[0].stage
+    assert odd.id in suspects(images, np.eye(5)).reasons
+
+
 def test_the_views_find_what_was_planted(tmp_path):
     files = field_files(range(3), labels=(BLIGHT, BLIGHT, "tomato/odd_spots")) | {"bare.jpg": jpeg(9)}
     files["blank.png"] = encoded(picture().point(lambda _: 128), "PNG")
@@ -165,16 +264,19 @@ def test_the_views_find_what_was_planted(tmp_path):
 
 
 corners = st.floats(0, 4000)
-objects = st.builds(
-    lambda label, x, y, width, height, outlined: Object(
-        label, box := (x, y, x + width, y + height), polygon=[[*box, x, y + height]] if outlined else None
-    ),
-    st.sampled_from([BLIGHT, MOLD]), corners, corners, st.floats(1, 500), st.floats(1, 500), st.booleans(),
-)  # fmt: skip
+
+
+def object_at(label, x, y, width, height, outlined):
+    box = (x, y, x + width, y + height)
+    return Object(label, box, polygon=[[*box, x, y + height]] if outlined else None)
+
+
+sides = st.floats(1, 500)
+objects = st.builds(object_at, st.sampled_from([BLIGHT, MOLD]), corners, corners, sides, sides, st.booleans())
 
 
 @given(st.lists(objects, max_size=6), st.randoms())
 def test_rounding_reordering_and_hidden_outlines_are_no_edit(opened, random):
     returned = [replace(item, box=tuple(round(v, 4) for v in item.box), polygon=None) for item in opened]
     random.shuffle(returned)
-    assert merged_edits(opened, returned, opened) == (opened, {}, False)
+    assert replay_edits(opened, returned, opened) == Edited(opened)

@@ -4,7 +4,6 @@ import gc
 import logging
 import os
 import signal
-import threading
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -38,7 +37,7 @@ def thread_pool(limit: int | None = None) -> Executor:
 
 def shared_workers(count: int) -> Any:
     """The processes behind `map_shards`. They stay between calls, because each takes 0.2 s to start."""
-    with _ignoring_ctrl_c():  # new processes inherit this, so none prints a traceback while it starts
+    with process.ctrl_c_handler(signal.SIG_IGN):  # new processes inherit this, so none prints a traceback at its start
         executor = loky.get_reusable_executor(
             count,
             timeout=_IDLE_SECONDS,
@@ -87,15 +86,3 @@ def _start_separate_process(parent: int, background: bool, with_progress: bool, 
 
         process.leave_ctrl_c_to_parent()
         psutil.Process().nice(getattr(psutil, "IDLE_PRIORITY_CLASS", _LOWEST_PRIORITY))  # Windows has classes
-
-
-@contextmanager
-def _ignoring_ctrl_c() -> Iterator[None]:
-    if threading.current_thread() is not threading.main_thread():  # only that one may set a handler
-        yield
-        return
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)

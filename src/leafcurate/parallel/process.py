@@ -10,6 +10,9 @@ import platform
 import signal
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 # The idle threads of OpenBLAS spin, on cores that the workers need. It reads this when numpy is imported.
 ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
@@ -70,3 +73,16 @@ def end_with_parent(parent: int) -> None:
 
 def leave_ctrl_c_to_parent() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+@contextmanager
+def ctrl_c_handler(handler: Any) -> Iterator[None]:
+    """Handle Ctrl-C so for a while, and then as before."""
+    if threading.current_thread() is not threading.main_thread():  # only that one may set a handler
+        yield
+        return
+    earlier = signal.signal(signal.SIGINT, handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, earlier)

@@ -1,119 +1,205 @@
-"""An editor's sheets as one revision."""
+"""An editor's work as one revision."""
 
-from collections import Counter
+import difflib
+from collections import Counter, defaultdict
 from functools import cache
 
 from msgspec.structs import replace
 
+from leafcurate.curation.edit.changes import place_returned
 from leafcurate.curation.notes import title_for, waiting_notes
-from leafcurate.curation.resolve.annotations import best_origin, resolve_annotations
-from leafcurate.curation.split.command import assign
+from leafcurate.curation.resolve.annotations import resolve_annotations
+from leafcurate.curation.resolve.edits import main_origin, origins_in_force
+from leafcurate.curation.resolve.precedence import best_origin
 from leafcurate.curation.store import Contents, Store
-from leafcurate.reviewing.changes import merged, pair_up
-from leafcurate.reviewing.sheets import Sheet, label_choices, sheets_of
+from leafcurate.reviewing.changes import RECLASSED, RESTAGED, Edited, replay_edits
+from leafcurate.reviewing.states import NO_CLASS, TAGS, ImageState, initial_states, label_choices
 from leafcurate.schemas import boxes
-from leafcurate.schemas.records import Image, Object, Review, Verdict
+from leafcurate.schemas.records import Image, Object, Review
 from leafcurate.schemas.summary import Summary
 from leafcurate.schemas.taxonomy import UNKNOWN_CROP, Taxonomy
 
-_CHANGES_TOLD = 20
-_LOCK_WAIT_SECONDS = 600
-_NEWLY = {"exclude": "images excluded", "keep": "images restored", None: "decisions withdrawn"}
+_CHANGES_LISTED = 20  # images: a screenful
+_NAMES_LISTED = 5  # in a note that many images share
+_SUGGESTION_IOU = 0.7  # a suggestion follows a box that was adjusted, but not to the overlapping leaf beside it
+_LOCK_WAIT_SECONDS = 600  # for a merge that runs meanwhile: hours of edits are worth the wait
+_RESTORED, _WITHDRAWN, _CONFIRMED = "images restored", "decisions withdrawn", "images confirmed"
+_CHANGE_OF_VERDICT = {"exclude": "images excluded", "keep": _RESTORED, None: _WITHDRAWN}
 
 
-def apply(store: Store, revision: int, sheets: dict[str, Sheet]) -> Summary:
-    """`sheets` are as an editor left them, which it had from `revision`."""
+def apply(store: Store, revision: int, states: dict[str, ImageState]) -> Summary:
+    """`states` are as an editor left them, which it had from `revision`."""
     with store.locked(wait=_LOCK_WAIT_SECONDS):
         opened, contents = store.read(revision), store.read()
-        job, first = _Review(opened, contents), sheets_of(opened)
-        for image_id, sheet in sheets.items():
-            job.take(opened.images[image_id], first[image_id], sheet)
-        changed = False
-        if job.told:
-            contents.reviews = [r for r in job.reviews.values() if r.decision or r.objects is not None]
-            job.notes += resolve_annotations(contents)
-            if contents.settings.split and job.counts.keys() & {_NEWLY[None], _NEWLY["keep"]}:
-                _place_returned(contents, opened)
-            changed = store.commit(contents, f"review of {len(job.told)} images")
-    more = [f"and {len(job.told) - _CHANGES_TOLD} more images"] * (len(job.told) > _CHANGES_TOLD)
-    notes = [*job.told[:_CHANGES_TOLD], *more] * changed + job.notes + waiting_notes(list(contents.images.values()))
+        collector, initial = _EditCollector(opened, contents, states), initial_states(opened)
+        for image_id, state in states.items():
+            collector.add(opened.images[image_id], initial[image_id], state)
+        changed, notes = False, collector.notes()
+        if collector.changes:
+            contents.reviews = [r for r in collector.reviews.values() if r.decision or r.objects is not None]
+            notes += resolve_annotations(contents)
+            if collector.counts.keys() & {_RESTORED, _WITHDRAWN}:
+                were_excluded = {image.id for image in opened.images.values() if image.status == "excluded"}
+                notes += place_returned(contents, were_excluded, {})
+            changed = store.commit(contents, f"review of {len(collector.changes)} images")
+    notes += waiting_notes(list(contents.images.values()))
+    title = title_for("Reviewed", store.root, contents, changed)
+    if not changed:
+        return Summary(title=title, notes=notes)
+    listed = collector.changes[:_CHANGES_LISTED]
+    if len(collector.changes) > len(listed):
+        listed.append(f"and {len(collector.changes) - len(listed)} more images")
+    table = {change: {"count": count} for change, count in collector.counts.items()}
     return Summary(
-        title=title_for("Reviewed", store.root, contents, changed),
-        table={name: {"count": count} for name, count in job.counts.items() if changed},
-        notes=notes + [f"`curate undo {store.root}` reverses all of this"] * changed,
+        title=title, table=table, notes=[*listed, *notes, f"`curate undo {store.root}` reverses all of this"]
     )
 
 
-def _place_returned(contents: Contents, opened: Contents) -> None:
-    """An image that was excluded has no part. Beside images that no split has checked yet, it waits for one too."""
-    returned = {image.id for image in opened.images.values() if image.status == "excluded"}
-    if contents.settings.split and all(i.split_name or i.id in returned for i in contents.images.values() if i.in_use):
-        assign(contents, contents.settings.split)
+class _EditCollector:
+    """Turns each image's state into its stored review, and keeps what the summary will say."""
 
-
-class _Review:
-    def __init__(self, opened: Contents, contents: Contents) -> None:
-        self.contents, self.origins = contents, contents.origins_by_image()
+    def __init__(self, opened: Contents, contents: Contents, states: dict[str, ImageState]) -> None:
+        self.contents, self.origins = contents, origins_in_force(contents)
         self.reviews = {review.image: review for review in contents.reviews}
-        self.resolve = cache(Taxonomy(*contents.settings.taxonomies).resolve)
-        self.labels = {*label_choices(opened), *label_choices(contents)}
+        self.resolve_label = cache(Taxonomy(*contents.settings.taxonomies).resolve)
+        self.labels = {NO_CLASS, *label_choices(opened), *label_choices(contents)}
+        self.conflict_of = _conflicts(opened)
+        self.conflicts_with_a_survivor = {
+            conflict
+            for image_id, conflict in self.conflict_of.items()
+            if image_id not in states or states[image_id].verdict != "exclude"
+        }
         self.counts = Counter[str]()
-        self.told: list[str] = []
-        self.notes: list[str] = []
+        self.changes: list[str] = []  # a line for each changed image
+        self._names_by_note: dict[str, list[str]] = defaultdict(list)
 
-    def take(self, opened: Image, first: Sheet, last: Sheet) -> None:
+    def notes(self) -> list[str]:
+        notes = []
+        for note, names in self._names_by_note.items():
+            more = f" and {len(names) - _NAMES_LISTED} more" if len(names) > _NAMES_LISTED else ""
+            notes.append(f"{note}: {', '.join(names[:_NAMES_LISTED])}{more}")
+        return notes
+
+    def add(self, opened: Image, initial: ImageState, final: ImageState) -> None:
+        """`opened` is the image as the editor was given it."""
         image = self.contents.images.get(opened.id)
-        name = str(self.origins[opened.id][0].place) if image else opened.id
-        edited = self._checked(name, opened, last)
-        objects, counts, clash = merged(first.objects, edited, (image or opened).objects)
-        if "confirm" in last.decisions and not objects and not counts and self._has_class(opened):
-            self.notes.append(f"{name} is not confirmed as empty, as its folder gives it a class: box it or exclude it")
-        elif "confirm" in last.decisions:
-            objects, counts["images confirmed"] = [replace(item, provenance="review") for item in objects], 1
-        decided = _decision(last) != _decision(first)
-        if not counts and not decided:
+        self._note_unknown_tags(opened, final)
+        objects, identities = self._valid_objects(opened, final)
+        if "accept_label" in final.tags:
+            self._accept_labels(opened, objects, final.suggestions)
+        edited = replay_edits(initial.objects, objects, (image or opened).objects, identities)
+        if "accept_stage" in final.tags:
+            self._accept_stages(opened, edited)
+        if "confirm" in final.tags:
+            self._confirm(opened, edited)
+        decided = final.verdict != initial.verdict
+        if not edited.counts and not decided:
             return
         if image is None:
-            self.notes.append(f"Clash: image {name} left the dataset during the review, so its edits are not applied")
+            self._note(opened, "Clash: the image left the dataset during the review, so its edits are not applied")
             return
+
         review = self.reviews[image.id] = replace(self.reviews.get(image.id) or Review(image.id))
-        if counts:
-            review.objects, review.replaces = objects, best_origin(self.origins[image.id]).objects
+        if edited.counts:
+            review.objects, review.replaces = edited.objects, best_origin(self.origins[image.id]).objects
+            review.unconfirmed = self._stays_held_back(image, edited)
         if decided:
-            review.decision = _decision(last)
-            counts[_NEWLY[review.decision]] += 1
-        if clash:
-            self.notes.append(f"Clash: a box of {name} was also changed during the review; the review's edit is kept")
+            review.decision = final.verdict
+            outlived = self.conflict_of.get(image.id) in self.conflicts_with_a_survivor
+            review.wrong_copy = final.verdict == "exclude" and outlived
+            edited.counts[_CHANGE_OF_VERDICT[final.verdict]] += 1
+        if review.unconfirmed and review.decision != "exclude":
+            self._note(image, "Edits are saved, but the photo is held back until you tag it confirm")
+        if edited.clash:
+            self._note(image, "Clash: a box was also changed during the review, and the review's edit is kept")
         if not (image.in_use or review.decision or decided):
-            self.notes.append(f"Clash: {name} is edited, but is excluded: {image.reason}")
-        self.counts += counts
-        self.told.append(f"{name}: " + ", ".join(f"{what} ({count})" for what, count in counts.items()))
+            self._note(image, f"Clash: edited, but excluded ({image.reason})")
+        self.counts += edited.counts
+        described = ", ".join(f"{change} ({count})" for change, count in edited.counts.items())
+        self.changes.append(f"{self._name(image)}: {described}")
 
-    def _has_class(self, image: Image) -> bool:
-        return any(origin.image_label for origin in self.origins.get(image.id, []))
+    def _name(self, image: Image) -> str:
+        return str(main_origin(image, self.origins[image.id]).place) if image.id in self.origins else image.id
 
-    def _checked(self, name: str, image: Image, sheet: Sheet) -> list[Object]:
-        """The editor's boxes inside the image, under the dataset's labels, with the suggestions that were accepted."""
-        crops = {item.label.partition("/")[0] for item in image.objects} - {UNKNOWN_CROP}
-        objects = []
-        for item in sheet.objects:
+    def _note(self, image: Image, note: str) -> None:
+        self._names_by_note[note].append(self._name(image))
+
+    def _note_unknown_tags(self, image: Image, state: ImageState) -> None:
+        for tag in sorted(state.tags.difference(TAGS)):
+            meant = difflib.get_close_matches(tag.lower(), TAGS, 1)
+            hint = f"did you mean {meant[0]}?" if meant else f"the tags are {', '.join(TAGS)}"
+            self._note(image, f"The tag '{tag}' did nothing ({hint})")
+        for tag in sorted(state.box_tags):
+            self._note(image, f"The tag '{tag}' did nothing, as it was on a box and not on its photo")
+
+    def _valid_objects(self, image: Image, state: ImageState) -> tuple[list[Object], dict[int, int] | None]:
+        """The editor's boxes inside the image, under the dataset's labels, and their identities if it kept them."""
+        crops = {label.partition("/")[0] for label in _labels_of(image)} - {UNKNOWN_CROP}
+        crop = crops.pop() if len(crops) == 1 else None
+        marks_lesions = bool(image.objects) and all(item.lesion for item in image.objects)
+        objects: list[Object] = []
+        identities = {}
+        for index, item in enumerate(state.objects):
             box, fit = boxes.fit(item.box, *image.size)
-            if fit in ("no_area", "not_finite") or not item.label.strip():
-                self.notes.append(f"{name}: a box with no {'area' if item.label.strip() else 'class'} is left out")
+            if fit in ("no_area", "not_finite"):
+                self._note(image, "A box with no area is left out")
                 continue
-            label, stage = item.label, None
+            label, stage = item.label.strip() or NO_CLASS, None
             if label not in self.labels:
-                label, stage, _ = self.resolve(label, min(crops) if len(crops) == 1 else None)
-            objects.append(replace(item, box=box, label=label, stage=item.stage or stage))
-        if not image.fully_labelled:
-            return objects  # any edit releases a held-back image, and suggestions are accepted by the hundred
-        for index, old in pair_up(image.objects, objects).items() if "accept_stage" in sheet.decisions else ():
-            objects[index].stage = objects[index].stage or image.objects[old].suggested_stage
-        for index, old in pair_up(sheet.suggestions, objects).items() if "accept_label" in sheet.decisions else ():
-            if boxes.iou(objects[index].box, sheet.suggestions[old].box) > 0.7:
-                objects[index].label = sheet.suggestions[old].label
-        return objects
+                label, stage, _ = self.resolve_label(label, crop)
+                if label not in self.labels:
+                    self._note(image, f"'{item.label}' became the new class {label}")
+            if state.identities and index in state.identities:
+                identities[len(objects)] = state.identities[index]
+            objects.append(replace(item, box=box, label=label, stage=item.stage or stage, lesion=marks_lesions))
+        return objects, None if state.identities is None else identities
+
+    def _accept_labels(self, image: Image, objects: list[Object], suggestions: list[Object]) -> None:
+        pairs = boxes.match_boxes([o.box for o in suggestions], [o.box for o in objects], _SUGGESTION_IOU)
+        for index, suggestion in pairs.items():
+            objects[index].label = suggestions[suggestion].label
+        if not pairs:
+            self._note(image, "The tag accept_label did nothing, as no box has a suggested class")
+
+    def _accept_stages(self, image: Image, edited: Edited) -> None:
+        """The boxes keep their provenance: stages are accepted by the hundred, which vouches for no box or class."""
+        accepted = [index for index, item in enumerate(edited.objects) if item.suggested_stage and not item.stage]
+        for index in accepted:
+            edited.objects[index] = replace(edited.objects[index], stage=edited.objects[index].suggested_stage)
+            edited.counts["stages accepted"] += 1
+        if not accepted:
+            self._note(image, "The tag accept_stage did nothing, as no box without a stage has a suggested one")
+
+    def _confirm(self, image: Image, edited: Edited) -> None:
+        if not edited.objects and not edited.counts and image.image_label:
+            self._note(image, "A photo with a class is not confirmed as empty (box it, or exclude it)")
+        elif not _lacks_a_class(edited):
+            edited.objects = [replace(item, provenance="review") for item in edited.objects]
+            edited.counts[_CONFIRMED] = 1
+
+    def _stays_held_back(self, image: Image, edited: Edited) -> bool:
+        """An edit may be the first of many. Only one that says what the copies disagree on ends a conflict."""
+        if _lacks_a_class(edited):
+            self._note(image, "A box still needs a class (choose one, or type a new one under new_class)")
+            return True
+        if _CONFIRMED in edited.counts:
+            return False
+        if image.id not in self.conflict_of:
+            return not image.fully_labelled
+        lacked_boxes = best_origin(self.origins[image.id]).annotation != "boxed"
+        return lacked_boxes or not edited.counts.keys() & {RECLASSED, RESTAGED}
 
 
-def _decision(sheet: Sheet) -> Verdict:
-    return "exclude" if "exclude" in sheet.decisions else "keep" if "keep" in sheet.decisions else None
+def _conflicts(contents: Contents) -> dict[str, str]:
+    """For each image in a conflict, the id of the kept one among its copies."""
+    kept = {image.id for image in contents.images.values() if image.status == "kept" and image.annotation == "conflict"}
+    originals = {image.id: image.duplicate_of or image.id for image in contents.images.values()}
+    return {image_id: original for image_id, original in originals.items() if original in kept}
+
+
+def _labels_of(image: Image) -> list[str]:
+    return [image.image_label] if image.image_label else [item.label for item in image.objects]
+
+
+def _lacks_a_class(edited: Edited) -> bool:
+    return any(item.label == NO_CLASS for item in edited.objects)

@@ -1,29 +1,49 @@
 """`review`: pick up what an earlier one left, open an editor, and apply the edits."""
 
+import logging
+import signal
 import sys
 import threading
 import time
 import webbrowser
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from leafcurate.curation.store import Contents, Store
 from leafcurate.detectors.run_record import check_is_model
-from leafcurate.reviewing import fiftyone_app, labelme_editor, model_views
+from leafcurate.parallel.process import ctrl_c_handler
+from leafcurate.reviewing import labelme_editor, model_views
 from leafcurate.reviewing.applying import apply
-from leafcurate.reviewing.fiftyone_database import connect
+from leafcurate.reviewing.fiftyone_editor import app
+from leafcurate.reviewing.fiftyone_editor.database import connect
 from leafcurate.reviewing.queues import ALL, QUICK, SLOW, VIEWS, Finder
-from leafcurate.reviewing.session import Desk, Session
-from leafcurate.reviewing.sheets import Queue, shown_images
-from leafcurate.reviewing.slow_views import finding
+from leafcurate.reviewing.slow_views import adding_in_background
+from leafcurate.reviewing.states import Queue, reviewable_images
+from leafcurate.reviewing.workspace import ReviewWorkspace, Session
 from leafcurate.schemas.errors import CurateError, UsageError, require_extra
 from leafcurate.schemas.folders import AnyPath
 from leafcurate.schemas.summary import Summary
 
+log = logging.getLogger(__name__)
+
 EDITORS = ("fiftyone", "labelme")
 _AUTOSAVE_SECONDS = 4  # the App saves every three
+
+
+@dataclass
+class _Review:
+    workspace: ReviewWorkspace
+    contents: Contents
+    chosen: set[str] | None  # by `where`
+    view: str  # the one to open at
+    slow_finders: dict[str, Finder]
+
+    def queue(self, find: Finder) -> Queue:
+        queue = find(self.workspace.store, self.contents)
+        return queue if self.chosen is None else queue.among(self.chosen)
 
 
 def review(
@@ -31,6 +51,7 @@ def review(
     editor: str = "fiftyone",
     *,
     view: str | None = None,
+    where: str | None = None,
     run: AnyPath | None = None,
     port: int | None = None,
     browser: bool = True,
@@ -43,83 +64,113 @@ def review(
         raise UsageError(f"cannot review with '{editor}': use {' or '.join(EDITORS)}")
     if view not in (None, ALL, *VIEWS) or (view == "errors" and not run):
         raise UsageError(f"view '{view}' must be one of {ALL}, {', '.join(VIEWS)}; errors needs --run")
+    finders: dict[str, Finder] = {}
     if run:
         check_is_model(Path(run))
-    finders: dict[str, Finder] = {"errors": partial(model_views.model_errors, Path(run))} if run else {}
-    finders |= SLOW | ({"wrong": model_views.wrong_labels} if wrong_labels or view == "wrong" else {})
+        finders["errors"] = partial(model_views.model_errors, Path(run))
+    finders |= SLOW
+    if wrong_labels or view == "wrong":
+        finders["wrong"] = model_views.wrong_labels
     view = view or ("errors" if run else ALL)
-    desk = Desk(Store(Path(dataset)))
-    with desk.locked():
-        if unfinished := desk.unfinished():
-            print("Picking up the edits of a review that did not end", file=sys.stderr)
-            picked_up = _apply(desk, unfinished)
+
+    workspace = ReviewWorkspace(Store(Path(dataset)))
+    with workspace.locked():
+        unfinished = workspace.unfinished()
+        if unfinished:
+            log.info("Picking up the edits of a review that did not end")
+            picked_up = _apply_session(workspace, unfinished)
             if on_step:
                 on_step(picked_up)
-        desk.end()
-        contents = desk.store.read()
-        if not shown_images(contents):
-            raise CurateError(f"{desk.store.root} has no image to review")
+        workspace.end()
+        contents = workspace.store.read()
+        if not reviewable_images(contents):
+            raise CurateError(f"{workspace.store.root} has no image to review")
+        job = _Review(workspace, contents, _choose(contents, where), view, finders)
         if editor == labelme_editor.NAME:
-            return _in_labelme(desk, contents, view, finders)
-        return _in_fiftyone(desk, contents, view, finders, port, browser, while_open or _wait_for_user)
+            return _in_labelme(job)
+        return _in_fiftyone(job, port, browser, while_open or _wait_for_user)
 
 
-def _apply(desk: Desk, session: Session) -> Summary:
+def _choose(contents: Contents, where: str | None) -> set[str] | None:
+    """The images that meet the condition. A conflict cannot be judged from one side, so its copies come along."""
+    if where is None:
+        return None
+    from leafcurate.curation.resolve.selection import chosen_ids
+
+    images, chosen = reviewable_images(contents), chosen_ids(contents, where)
+    original_of = {image.id: contents.images[image.duplicate_of or image.id] for image in images}
+    chosen &= original_of.keys()
+    if not chosen:
+        raise CurateError(f"no image that can be reviewed meets the condition {where}")
+    conflicts = {original_of[key].id for key in chosen if original_of[key].annotation == "conflict"}
+    return chosen | {key for key, original in original_of.items() if original.id in conflicts}
+
+
+def _apply_session(workspace: ReviewWorkspace, session: Session) -> Summary:
     if session.editor == labelme_editor.NAME:
-        sheets = labelme_editor.read(desk, session)
+        states = labelme_editor.read_states(workspace, session)
     else:
         connect()
-        from leafcurate.reviewing import fiftyone_copy
+        from leafcurate.reviewing.fiftyone_editor.copy import read_states
 
-        sheets = fiftyone_copy.read(desk, session)
-    summary = apply(desk.store, session.revision, sheets)
-    desk.end()
+        states = read_states(workspace, session)
+    summary = apply(workspace.store, session.revision, states)
+    workspace.end()
     return summary
 
 
-def _in_labelme(desk: Desk, contents: Contents, view: str, finders: dict[str, Finder]) -> Summary:
-    program = labelme_editor.find_program()
-    everything = Queue({image.id: "" for image in shown_images(contents)})
-    queue = everything if view == ALL else (QUICK | finders)[view](desk.store, contents)
-    queue = queue if view == "wrong" else Queue(queue.reasons)  # only those boxes are suggestions
+def _every_image(_: Store, contents: Contents) -> Queue:
+    return Queue({image.id: "" for image in reviewable_images(contents)})
+
+
+def _in_labelme(job: _Review) -> Summary:
+    program, workspace = labelme_editor.find_program(), job.workspace
+    finders: dict[str, Finder] = {ALL: _every_image, **QUICK, **job.slow_finders}
+    queue = job.queue(finders[job.view])
+    if job.view != "wrong":
+        queue = Queue(queue.reasons)  # only that view's boxes are suggestions
     if not queue.reasons:
-        return Summary(title=f"{desk.store.root} has no image in the view {view}")
-    desk.begin(session := labelme_editor.lay_out(desk, contents, queue))
-    print(f"Opening {len(queue.reasons):,} images in labelme. Close it to apply your edits.", file=sys.stderr)
-    with suppress(KeyboardInterrupt):
-        labelme_editor.run(program, desk, contents)
-    return _apply(desk, session)
+        return Summary(title=f"{workspace.store.root} has no image in the view {job.view}")
+    session = labelme_editor.write_folder(workspace, job.contents, queue)
+    workspace.begin(session)
+    log.info(f"Opening {len(queue.reasons):,} images in labelme. Close it to apply your edits.")
+    with suppress(KeyboardInterrupt), ctrl_c_handler(signal.default_int_handler):
+        labelme_editor.run(program, workspace, job.contents)
+    return _apply_session(workspace, session)
 
 
-def _in_fiftyone(
-    desk: Desk, contents: Contents, view: str, finders: dict[str, Finder], port: int | None, browser: bool,
-    while_open: Callable[[str], object],
-) -> Summary:  # fmt: skip
+def _in_fiftyone(job: _Review, port: int | None, browser: bool, while_open: Callable[[str], object]) -> Summary:
     require_extra("review", "fiftyone")
-    port = fiftyone_app.free_port(port)
-    with fiftyone_app.serving(port, desk.folder / "app.log") as wait_until_ready:
+    workspace, finders, port = job.workspace, dict(job.slow_finders), app.free_port(port)
+    with app.serving(port, workspace.folder / "app.log") as wait_until_ready:
         connect()
-        from leafcurate.reviewing.fiftyone_copy import Copy
+        from leafcurate.reviewing.fiftyone_editor.copy import FiftyOneCopy
 
-        copy = Copy(desk.store, contents)
-        desk.begin(session := copy.load({name: find(desk.store, contents) for name, find in QUICK.items()}))
-        if view in finders:
-            copy.add_view(view, finders.pop(view)(desk.store, contents))
+        copy = FiftyOneCopy(workspace.store, job.contents, job.chosen)
+        session = copy.load({name: job.queue(find) for name, find in QUICK.items()})
+        workspace.begin(session)
+        if job.view in finders:
+            copy.add_view(job.view, job.queue(finders.pop(job.view)))
         wait_until_ready()
-        url = f"http://{fiftyone_app.ADDRESS}:{port}{copy.page(view)}"
+        url = f"http://{app.ADDRESS}:{port}{copy.page(job.view)}"
         if browser:
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
-        with finding(desk.store, contents, finders, copy.add_view), suppress(KeyboardInterrupt):
+        slow_views = adding_in_background(workspace.store, job.contents, job.chosen, finders, copy.add_view)
+        with slow_views, suppress(KeyboardInterrupt):
             while_open(url)
-    summary = _apply(desk, session)
+    summary = _apply_session(workspace, session)
     copy.keep_if_untouched()
     return summary
 
 
 def _wait_for_user(url: str) -> None:
-    print(f"Review at {url}\nEdits are saved as you go. Press Enter or Ctrl-C here to apply them.", file=sys.stderr)
-    with suppress(KeyboardInterrupt):
+    # A program that has not set up logging shows only warnings, and its user must still learn what it waits for.
+    level = logging.INFO if log.isEnabledFor(logging.INFO) else logging.WARNING
+    # polars has the system resume a read after Ctrl-C, so that Python never hears of it. Setting a handler undoes that.
+    with suppress(KeyboardInterrupt), ctrl_c_handler(signal.default_int_handler):
+        log.log(level, f"Review at {url}\nEdits are saved as you go. Press Enter or Ctrl-C here to apply them.")
         if not sys.stdin.readline():
             threading.Event().wait()  # with no keyboard, until Ctrl-C or a kill
-    print("Waiting for the App's last save", file=sys.stderr)
-    time.sleep(_AUTOSAVE_SECONDS)
+    with ctrl_c_handler(signal.SIG_IGN):  # an impatient second Ctrl-C would lose the last edit
+        log.info("Waiting for the App's last save")
+        time.sleep(_AUTOSAVE_SECONDS)

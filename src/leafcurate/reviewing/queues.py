@@ -5,16 +5,26 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from leafcurate.curation.audit.quality import faults_of
+from leafcurate.curation.resolve.edits import origins_in_force
 from leafcurate.curation.resolve.groups import duplicate_sets
 from leafcurate.curation.store import Contents, Store
 from leafcurate.parallel.pool import EVERY_CORE
-from leafcurate.reviewing.sheets import Queue, shown_images
-from leafcurate.schemas.records import Image
+from leafcurate.reviewing.states import Queue, reviewable_images
+from leafcurate.schemas.records import Image, Origin
 from leafcurate.schemas.taxonomy import Taxonomy
 
 Finder = Callable[[Store, Contents], Queue]
-_DOUBTFUL_BELOW = 0.8
 ALL = "all"
+
+_DOUBTFUL_BELOW = 0.8  # an automatic box of less confidence is exported, but is worth a look
+_FAULT_WEIGHTS = {"blank": 3, "inverted": 2}  # these are useless, while a blurred or tiny photo may still teach
+# The most nearly finished first.
+_WHY_UNFINISHED = {
+    "unconfirmed": "was edited, but is not yet tagged confirm",
+    "incomplete": "lost a box when it was merged",
+    "held_back": "comes from a source that is held back",
+    "unlabelled": "has no labels",
+}
 
 
 class View(NamedTuple):
@@ -23,12 +33,12 @@ class View(NamedTuple):
 
 
 VIEWS = {
-    "conflicts": View("Label conflicts", "Copies disagree on the class. Correct the right one, or tag it confirm."),
+    "conflicts": View("Label conflicts", "Copies disagree. Tag the right one confirm, or the wrong one exclude."),
     "duplicates": View("Duplicate groups", "Each kept photo, then its copies. Tag one keep if it is no copy."),
-    "doubtful": View("Doubtful automatic boxes", "Draw or move the box, or tag the photo confirm or exclude."),
-    "unlabelled": View("Unlabelled images", "Draw every box, or tag the photo confirm if nothing is missing."),
+    "doubtful": View("Doubtful automatic boxes", "Draw or move the box and tag the photo confirm, or exclude."),
+    "unlabelled": View("Unlabelled images", "Draw or mend every box, and then tag the photo confirm."),
     "stages": View("Suggested stages", "Estimates from the share of lesion. Tag a photo accept_stage to take one."),
-    "unknown": View("Unknown labels", "Choose another class, or rename them all with curate merge --map."),
+    "unknown": View("Unknown labels", "Choose another class, or rename them all with curate relabel."),
     "poor": View("Poor photos", "Blank, blurred, tiny or in negative colours. Tag a photo exclude to leave it out."),
     "wrong": View("Likely wrong labels", "Boxes that look like another class. Tag a photo accept_label to take it."),
     "errors": View("Model errors", "The model's misses and confident extras, beside the labels."),
@@ -45,39 +55,50 @@ def _kept(contents: Contents) -> list[Image]:
 
 
 def _conflicts(_: Store, contents: Contents) -> Queue:
-    origins, reasons = contents.origins_by_image(), {}
-    for number, family in enumerate((f for f in duplicate_sets(contents) if f[0].annotation == "conflict"), 1):
-        for image in family:
-            stated = " or ".join(sorted({" + ".join(sorted(o.labels)) for o in origins[image.id] if o.labels}))
-            reasons[image.id] = f"{number}: {stated or 'no label'}"
+    origins, reasons = origins_in_force(contents), {}
+    conflicts = [copies for copies in duplicate_sets(contents) if copies[0].annotation == "conflict"]
+    for number, copies in enumerate(conflicts, 1):
+        for image in copies:
+            statements = sorted({_statement(origin) for origin in origins[image.id]})
+            reasons[image.id] = f"{number}: {' or '.join(statements)}"
     return Queue(reasons)
 
 
+def _statement(origin: Origin) -> str:
+    """All on which copies can disagree."""
+    if origin.annotation == "empty":
+        return "nothing to box"
+    staged = {f"{item.label} ({item.stage})" if item.stage else item.label for item in origin.objects}
+    return " + ".join(sorted(staged or origin.labels)) or "no label"
+
+
 def _duplicates(_: Store, contents: Contents) -> Queue:
-    numbered = enumerate((family for family in duplicate_sets(contents) if len(family) > 1), 1)
-    return Queue({i.id: f"copy of {n}" if i.duplicate_of else f"kept as {n}" for n, family in numbered for i in family})
-
-
-def _class_only(contents: Contents) -> dict[str, str]:
-    return {origin.image: origin.image_label for origin in contents.origins if origin.image_label}
+    reasons = {}
+    with_copies = [images for images in duplicate_sets(contents) if len(images) > 1]
+    for number, (original, *copies) in enumerate(with_copies, 1):
+        reasons[original.id] = f"kept as {number}"
+        reasons |= {copy.id: f"copy of {number}" for copy in copies}
+    return Queue(reasons)
 
 
 def _doubtful(_: Store, contents: Contents) -> Queue:
-    classes, rows = _class_only(contents), []
+    rows = []
     for image in _kept(contents):
-        sureness = min((o.confidence or 1 for o in image.objects if o.provenance == "auto"), default=1)
-        if image.annotation == "unlabelled" and image.id in classes:
-            rows.append((1.0, image, f"{classes[image.id]}, but no single leaf stands out"))
-        elif sureness < _DOUBTFUL_BELOW:
-            rows.append((1 - sureness, image, f"automatic box of confidence {sureness:.2f}"))
+        confidence = min((item.confidence or 1 for item in image.objects if item.provenance == "auto"), default=1)
+        if image.annotation == "unlabelled" and image.image_label:
+            cause = (
+                "no single leaf stands out" if image.setting == "lab" else "a field photo is not boxed automatically"
+            )
+            rows.append((1.0, image, f"{image.image_label}, but {cause}"))
+        elif confidence < _DOUBTFUL_BELOW:
+            rows.append((1 - confidence, image, f"automatic box of confidence {confidence:.2f}"))
     return _ranked(rows)
 
 
 def _unlabelled(_: Store, contents: Contents) -> Queue:
-    reasons = {"incomplete": (1, "lost a box when it was merged"), "unlabelled": (0, "has no labels")}
-    return _ranked(
-        (reasons[i.annotation][0], i, reasons[i.annotation][1]) for i in _kept(contents) if i.annotation in reasons
-    )
+    urgency = {annotation: -rank for rank, annotation in enumerate(_WHY_UNFINISHED)}
+    unfinished = [image for image in _kept(contents) if image.annotation in _WHY_UNFINISHED]
+    return _ranked((urgency[image.annotation], image, _WHY_UNFINISHED[image.annotation]) for image in unfinished)
 
 
 def _stages(_: Store, contents: Contents) -> Queue:
@@ -92,8 +113,12 @@ def _stages(_: Store, contents: Contents) -> Queue:
 def _unknown(_: Store, contents: Contents) -> Queue:
     known = set(Taxonomy(*contents.settings.taxonomies).labels)
     known |= {label for rules in contents.settings.sources.values() for label in rules.renames.values() if label}
+    known |= {label for step in contents.settings.relabellings for label in step.renames.values() if label}
     unknown = [
-        (i, o.label) for i in _kept(contents) for o in i.objects if o.label not in known and o.provenance != "review"
+        (image, item.label)
+        for image in _kept(contents)
+        for item in image.objects
+        if item.label not in known and item.provenance != "review"
     ]
     uses = Counter(label for _, label in unknown)  # a rare one is more likely a slip of the pen
     return _ranked((-uses[label], image, f"{label} is not in the taxonomy") for image, label in unknown)
@@ -101,18 +126,15 @@ def _unknown(_: Store, contents: Contents) -> Queue:
 
 def _poor(store: Store, contents: Contents) -> Queue:
     faults = faults_of(store, _kept(contents), EVERY_CORE, save_cache=True)
-    return _ranked(
-        (
-            len(found) + 2 * ("blank" in found) + ("inverted" in found),
-            contents.images[image_id],
-            "; ".join(found.values()),
-        )
-        for image_id, found in faults.items()
-    )
+    rows = []
+    for image_id, found in faults.items():
+        severity = sum(_FAULT_WEIGHTS.get(kind, 1) for kind in found)
+        rows.append((severity, contents.images[image_id], "; ".join(found.values())))
+    return _ranked(rows)
 
 
 def _excluded(_: Store, contents: Contents) -> Queue:
-    return Queue({image.id: image.reason or "" for image in shown_images(contents) if not image.in_use})
+    return Queue({image.id: image.reason or "" for image in reviewable_images(contents) if not image.in_use})
 
 
 QUICK: dict[str, Finder] = {

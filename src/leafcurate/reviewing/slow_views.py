@@ -11,7 +11,7 @@ from pathlib import Path
 from leafcurate.curation.store import Contents, Store
 from leafcurate.parallel.executors import PROCESS_DIED, PROCESS_STOPPED, separate_process
 from leafcurate.reviewing.queues import VIEWS, Finder
-from leafcurate.reviewing.sheets import Queue
+from leafcurate.reviewing.states import Queue
 from leafcurate.schemas.errors import CurateError
 
 log = logging.getLogger(__name__)
@@ -22,14 +22,16 @@ AddView = Callable[[str, Queue], None]
 
 
 @contextmanager
-def finding(store: Store, contents: Contents, finders: dict[str, Finder], add: AddView) -> Iterator[None]:
+def adding_in_background(
+    store: Store, contents: Contents, chosen: set[str] | None, finders: dict[str, Finder], add: AddView
+) -> Iterator[None]:
     futures: dict[str, Future[Queue]] = {}
     collector = threading.Thread(target=_collect, args=(futures, add), daemon=True)
     try:
         with separate_process(background=True) as process:
             process.submit(time.sleep, _PAGE_LOAD_SECONDS)
             for name, find in finders.items():
-                futures[name] = process.submit(_find, find, store.root, contents.revision)
+                futures[name] = process.submit(_find, find, store.root, contents.revision, chosen)
             collector.start()
             yield
     finally:
@@ -51,6 +53,7 @@ def _collect(futures: dict[str, Future[Queue]], add: AddView) -> None:
             log.info(f"Added the view '{title}' ({len(queue.reasons):,} images): reload the page")
 
 
-def _find(find: Finder, root: Path, revision: int) -> Queue:
+def _find(find: Finder, root: Path, revision: int, chosen: set[str] | None) -> Queue:
     store = Store(root)
-    return find(store, store.read(revision))
+    queue = find(store, store.read(revision))
+    return queue if chosen is None else queue.among(chosen)

@@ -3,14 +3,16 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from leafcurate.reviewing.sheets import Queue
+from leafcurate.reviewing.states import Queue
 from leafcurate.schemas.records import Image, Object
 
+# The weighted k-nearest-neighbour vote with which DINO's features are evaluated (Caron et al. 2021).
 _NEIGHBOURS = 20
 _TEMPERATURE = 0.07
-_QUEUED_SHARE = 0.2  # of the boxes, at most
-_SUGGESTED_VOTES = 0.5
-_BLOCK_CELLS = 2**25
+_QUEUED_SHARE = 0.2  # of the boxes, at most: further down the ranking nearly all are right
+_LEAST_QUEUED = 10
+_SMOOTHING = 0.01  # so that a class with no vote at all is not infinitely doubtful
+_BLOCK_CELLS = 2**25  # of the similarity matrix at a time: 128 MB
 
 
 def votes_for(vectors: NDArray[np.floating], classes: NDArray[np.intp]) -> NDArray[np.float64]:
@@ -32,7 +34,7 @@ def rank_boxes(labels: list[str], vectors: NDArray[np.floating]) -> list[tuple[i
     names, classes = np.unique(labels, return_inverse=True)
     votes = votes_for(vectors, classes)
     own = votes[np.arange(len(votes)), classes]
-    order = np.argsort(np.log(own + 0.01) - np.log(votes.max(1) + 0.01), kind="stable")
+    order = np.argsort(np.log(own + _SMOOTHING) - np.log(votes.max(1) + _SMOOTHING), kind="stable")
     return [(int(row), str(names[votes[row].argmax()]), float(votes[row].max())) for row in order]
 
 
@@ -44,10 +46,9 @@ def suspects(images: list[Image], vectors: NDArray[np.floating]) -> Queue:
     reasons: dict[str, str] = {}
     suggested: dict[str, list[Object]] = {}
     ranked = rank_boxes([item.label for _, item in owners], vectors)
-    for row, label, share in ranked[: max(round(len(ranked) * _QUEUED_SHARE), 10)]:
+    for row, label, share in ranked[: max(round(len(ranked) * _QUEUED_SHARE), _LEAST_QUEUED)]:
         image, item = owners[row]
         if label != item.label and item.provenance != "review":
             reasons.setdefault(image.id, f"{item.label} looks like {label} ({share:.0%} of its neighbours)")
-            if share > _SUGGESTED_VOTES:
-                suggested.setdefault(image.id, []).append(Object(label, item.box, confidence=round(share, 2)))
+            suggested.setdefault(image.id, []).append(Object(label, item.box, confidence=round(share, 2)))
     return Queue(reasons, suggested)

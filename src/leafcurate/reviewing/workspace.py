@@ -16,14 +16,15 @@ class Session(Struct, kw_only=True):
     editor: str
     revision: int  # what the editor was given
     name: str = ""  # of FiftyOne's copy
-    token: str = ""
+    token: str = ""  # tells that copy from one of the same name in another MongoDB
+    chosen: set[str] | None = None  # the images in that copy, if it has not all of them
     files: dict[str, str] = {}  # the image of each of labelme's files
 
 
-class Desk:
+class ReviewWorkspace:
     def __init__(self, store: Store) -> None:
         self.store, self.folder = store, store.root / "review"
-        self.file, self.labelme = self.folder / "session.json", self.folder / "labelme"
+        self.session_file, self.labelme_folder = self.folder / "session.json", self.folder / "labelme"
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -34,11 +35,11 @@ class Desk:
             yield
 
     def unfinished(self) -> Session | None:
-        return read_json(self.file, Session) if self.file.exists() else None
+        return read_json(self.session_file, Session) if self.session_file.exists() else None
 
     def begin(self, session: Session) -> None:
-        write_json(self.file, session, whole=True)
+        write_json(self.session_file, session, whole=True)
 
     def end(self) -> None:
-        self.file.unlink(missing_ok=True)
-        shutil.rmtree(self.labelme, ignore_errors=True)
+        self.session_file.unlink(missing_ok=True)
+        shutil.rmtree(self.labelme_folder, ignore_errors=True)

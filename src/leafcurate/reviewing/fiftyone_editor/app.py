@@ -3,7 +3,6 @@
 FiftyOne's own launcher starts the server only once the caller has imported FiftyOne, which takes seconds in each.
 """
 
-import gc
 import os
 import runpy
 import socket
@@ -15,8 +14,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from leafcurate.reviewing.fiftyone_database import connect
+from leafcurate.parallel.process import claim_process
+from leafcurate.reviewing.fiftyone_editor.database import connect
 from leafcurate.schemas.errors import CurateError, FileError
+from leafcurate.schemas.telemetry import telemetry_off
 
 ADDRESS = "127.0.0.1"
 _USUAL_PORT = 5151
@@ -50,9 +51,19 @@ def serving(port: int, log: Path) -> Iterator[Callable[[], None]]:
         yield wait_until_ready  # leaving closes its input
 
 
-if __name__ == "__main__":
-    threading.Thread(target=lambda: (os.read(0, 1), os._exit(0)), daemon=True).start()
-    gc.set_threshold(100_000)  # its imports make many objects and few cycles
+def _end_when_input_closes() -> None:
+    os.read(0, 1)
+    os._exit(0)
+
+
+def _serve() -> None:
+    threading.Thread(target=_end_when_input_closes, daemon=True).start()
+    claim_process()
     os.environ["FIFTYONE_SERVER"] = "1"
-    connect()
-    runpy.run_module("fiftyone.server.main", run_name="__main__")
+    with telemetry_off():
+        connect()
+        runpy.run_module("fiftyone.server.main", run_name="__main__")
+
+
+if __name__ == "__main__":
+    _serve()

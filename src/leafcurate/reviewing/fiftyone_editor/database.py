@@ -3,11 +3,12 @@
 import os
 import shutil
 from pathlib import Path
-from typing import Any
 
 import filelock
 
+from leafcurate.parallel.process import owns_process
 from leafcurate.schemas.errors import CurateError, require_extra
+from leafcurate.schemas.telemetry import telemetry_off
 
 _NO_MONGODB = """\
 FiftyOne needs MongoDB 6 or later, and none was found. Install it with one of
@@ -16,10 +17,15 @@ FiftyOne needs MongoDB 6 or later, and none was found. Install it with one of
 or set FIFTYONE_DATABASE_URI to a running one. `curate review --with labelme` needs no database"""
 
 
-def connect() -> Any:
+def connect() -> None:
     require_extra("review", "fiftyone")
-    os.environ.setdefault("FIFTYONE_DO_NOT_TRACK", "true")
-    os.environ.setdefault("FIFTYONE_LOGGING_LEVEL", "ERROR")
+    if owns_process():
+        os.environ.setdefault("FIFTYONE_LOGGING_LEVEL", "ERROR")
+    with telemetry_off():
+        _import_and_connect()
+
+
+def _import_and_connect() -> None:
     import fiftyone
     from fiftyone import constants
     from fiftyone.core.odm import get_db_conn
@@ -27,7 +33,8 @@ def connect() -> Any:
     from pymongo.errors import PyMongoError
 
     if not fiftyone.config.database_uri and not shutil.which("mongod", path=constants.FIFTYONE_DB_BIN_DIR):
-        if not (mongod := shutil.which("mongod")):
+        mongod = shutil.which("mongod")
+        if not mongod:
             raise CurateError(_NO_MONGODB)
         # FiftyOne never looks on PATH. Told where, it starts the server, and stops it even if we are killed.
         constants.FIFTYONE_DB_BIN_DIR = str(Path(mongod).resolve().parent)
@@ -37,4 +44,3 @@ def connect() -> Any:
     except (PyMongoError, ServiceException, RuntimeError, OSError) as error:
         where = "FIFTYONE_DATABASE_URI" if fiftyone.config.database_uri else fiftyone.config.database_dir
         raise CurateError(f"cannot use the MongoDB at {where}: {str(error).partition(' (configured')[0]}") from error
-    return fiftyone
