@@ -1,5 +1,6 @@
 """The `audit` command."""
 
+import shlex
 import sys
 from collections import Counter
 from contextlib import redirect_stdout
@@ -36,15 +37,29 @@ def audit(
 
 
 def _print(data: Path, result: "Audit") -> None:
-    parts = "".join(f", {count:,} in {part}" for part, count in result.parts.items())
-    print(plain(f"{data}: {result.verdict} ({result.files:,} images{parts})"))
+    splits = "".join(f", {count:,} in {split}" for split, count in result.parts.items())
+    print(plain(f"{data}: {result.verdict} ({result.files:,} images{splits})"))
+    if result.leaked_test_photos:
+        leaked = f"{result.leaked_test_photos:,} of {result.test_photos:,}"
+        print(f"{leaked} test photos leak ({result.leaked_test_share:.1%})")
     counts = Counter(finding.kind for finding in result.findings)
     for kind, count in counts.items():
         print(f"\n{count:,} {kind}")
         for finding in [finding for finding in result.findings if finding.kind == kind][:_EXAMPLES]:
-            more = [f"and {len(finding.paths) - _EXAMPLES} more"] if len(finding.paths) > _EXAMPLES else []
-            print(plain("\n    ".join([f"  {finding.message}", *finding.paths[:_EXAMPLES], *more])))
+            lines = [f"  {finding.message}", *finding.paths[:_EXAMPLES]]
+            if len(finding.paths) > _EXAMPLES:
+                lines.append(f"and {len(finding.paths) - _EXAMPLES} more")
+            print(plain("\n    ".join(lines)))
     if max(counts.values(), default=0) > _EXAMPLES:
         print("\n--json lists every finding.")
     if result.leakage:
-        print("`curate merge`, then `curate split`, makes a split without leaks.")
+        print(plain(_advice(data)))
+
+
+def _advice(data: Path) -> str:
+    from leafcurate.curation.store import is_dataset
+
+    if is_dataset(data):
+        return f"`{shlex.join(['curate', 'split', str(data)])}` moves what leaks into one split."
+    merge = shlex.join(["curate", "merge", str(data), "--into", "DATASET"])
+    return f"`{merge}`, then `curate split DATASET`, makes a split without leaks."

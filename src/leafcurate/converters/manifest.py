@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from leafcurate.converters.entries import Entry, Exported
+from leafcurate.converters.entries import Entry, Exported, Shape
 from leafcurate.converters.source import Source
 from leafcurate.files.text import read_json
 from leafcurate.schemas.errors import FileError
@@ -14,6 +14,7 @@ from leafcurate.schemas.settings import Credit
 
 MANIFEST = "leafcurate-export.json"
 UNFINISHED = "leafcurate-export-UNFINISHED.json"  # there only while one export takes the place of another
+IN_CLASS_FOLDERS = ("folders", "crops")  # the formats in which an image's folder is its only annotation
 
 
 class Manifest(Struct, kw_only=True):
@@ -21,10 +22,15 @@ class Manifest(Struct, kw_only=True):
     revision: int
     fold: int | None = None
     stage_classes: bool = False
+    tile: int | None = None
     recipe: dict[str, Any] | None = None
+    mix: dict[str, float] = {}  # as the user stated it
+    dedupe_rules: int | None = None  # the rules by which its images were compared with each other, if they were
     classes: list[str]
     credits: list[Credit] = []
     files: list[str]  # all that the export wrote, and so all that the next one may remove
+    checksums: list[str] = []  # of `files`, in their order; version 0.2.0 wrote none
+    folders: list[str] = []  # all that the export made
     images: list[Exported]
 
 
@@ -35,11 +41,25 @@ def check_finished(source: Source) -> None:
 
 
 def attach(source: Source, entries: dict[str, Entry]) -> None:
-    """A damaged manifest stops the merge: without it, augmented copies would pass for originals."""
+    """A damaged manifest stops the merge: without it, augmented copies would pass for originals.
+
+    An image's name ends in its id, so it is known also where the user has moved it to another class or split.
+    """
     for folder, manifest in manifests_in(source):
-        for image in manifest.images:
-            if entry := entries.get(posixpath.join(folder, image.path)):
+        by_name = {posixpath.basename(image.path): image for image in manifest.images}
+        prefix = posixpath.join(folder, "")
+        for path, entry in entries.items():
+            image = by_name.get(posixpath.basename(path))
+            if image and path.startswith(prefix):
                 entry.exported = image
+                if manifest.format in IN_CLASS_FOLDERS and entry.shapes is None and image.objects:
+                    entry.shapes = _shapes_in_class_folder(path, image)
+
+
+def _shapes_in_class_folder(path: str, image: Exported) -> list[Shape]:
+    """The image's boxes, under the class of the folder that it has been moved to, if it has been."""
+    now, then = (posixpath.basename(posixpath.dirname(file)) for file in (path, image.path))
+    return [Shape(item.label if now == then else now, item.box, item.polygon) for item in image.objects]
 
 
 def manifests_in(source: Source) -> Iterator[tuple[str, Manifest]]:

@@ -3,9 +3,10 @@ from collections import Counter
 import pytest
 import yaml
 from PIL import Image
-from support import boxes_of, by_path, field_files, hashes, manifest, merged, write
+from support import boxes_of, by_path, encoded, field_files, hashes, labelme, manifest, merged, picture, shape, write
 
-from leafcurate import CurateError, Dataset
+from leafcurate import CurateError, Dataset, audit
+from leafcurate.curation.store import Store
 
 
 @pytest.mark.parametrize(("recipe", "copies"), [("tomato", 138), ("apricot", 14)])
@@ -81,8 +82,11 @@ def test_data_yaml_is_portable(tmp_path, leaves):
     leaves.export(tmp_path / "out", stage_classes=True)
     config = yaml.safe_load((tmp_path / "out/data.yaml").read_text())
     assert {key: config[key] for key in config.keys() - {"names", "nc"}} == {
-        s: f"images/{s}" for s in ("train", "val", "test")
+        "train": "train.txt",
+        "val": "images/val",
+        "test": "images/test",
     }
+    assert all(line.startswith("./images/train/") for line in (tmp_path / "out/train.txt").read_text().splitlines())
     assert "apricot/powdery_mildew_late" in config["names"].values()
 
 
@@ -112,7 +116,7 @@ def test_a_tampered_manifest_removes_nothing_outside_the_export(tmp_path, leaves
         tmp_path,
         {"precious": "x", "out/leafcurate-export.json": {"files": ["../precious", str(tmp_path / "precious")]}},
     )
-    leaves.export(tmp_path / "out")
+    leaves.export(tmp_path / "out", overwrite=True)
     assert (tmp_path / "precious").exists()
 
 
@@ -131,3 +135,65 @@ def test_max_side_shrinks_photos_and_boxes(tmp_path):
     (back := Dataset(tmp_path / "back")).merge(tmp_path / "out")
     [(path, image)] = by_path(back).items()
     assert (Image.open(tmp_path / "out" / path).size, boxes_of(image)) == ((50, 40), [(5, 10, 25, 30)])
+
+
+@pytest.mark.parametrize("max_side", [None, 50])
+def test_a_stored_image_that_was_cut_short_is_not_exported_and_can_be_restored(tmp_path, max_side):
+    dataset = merged(tmp_path, field_files(range(2)))
+    file = dataset.path / dataset.images()[0].file
+    file.write_bytes(file.read_bytes()[:-200])
+    with pytest.raises(CurateError, match=f"{file.name}: has changed since it was stored.*merge source again"):
+        dataset.export(tmp_path / "out", max_side=max_side)
+    assert not (tmp_path / "out").exists()
+    file.unlink()
+    dataset.merge(tmp_path / "source")
+    assert dataset.export(tmp_path / "out").table["train"]["images"] == 2
+
+
+def test_a_match_that_shows_only_in_the_shrunk_files_is_kept_out_of_train(tmp_path):
+    size = (320, 240)
+    files = {f"train/{name}": data for name, data in field_files(range(9), size=size).items()}
+    files |= {f"test/{name}": data for name, data in field_files([20], size=size).items()}
+    files |= {"train/copy.jpg": encoded(picture(20, size).transpose(0)), "train/copy.json": labelme(shape(), size=size)}
+    dataset = merged(tmp_path, files)
+    dataset.dedupe()
+    store = Store(dataset.path)
+    with store.locked():  # as if the dataset's own search had missed the pair
+        contents = store.read()
+        contents.matches = []
+        store.commit(contents, "dedupe")
+    dataset.split(keep_test=True)
+    assert by_path(dataset)["train/copy.jpg"].split != "test"
+    summary = dataset.export(tmp_path / "out", max_side=200)
+    assert "1 photos left out, as their written files match held-out ones: source/train/copy.jpg" in summary.notes
+    assert [summary.table["test"]["images"], len(hashes(tmp_path / "out/images"))] == [1, 10]
+    (tmp_path / "out/leafcurate-export.json").unlink()
+    assert not audit(tmp_path / "out").leakage
+
+
+def test_the_list_file_gives_another_trainer_the_stated_mix(tmp_path, leaves):
+    summary = leaves.export(out := tmp_path / "out", mix="lab=0.2")
+    rows = {f"./{row['path']}": row for row in manifest(out)["images"] if row["split"] == "train"}
+    listed = (out / yaml.safe_load((out / "data.yaml").read_text())["train"]).read_text().splitlines()
+    assert set(listed) == set(rows)
+    lab = sum(rows[line]["objects"][0]["provenance"] == "auto" for line in listed if rows[line]["objects"])
+    assert lab / len(listed) == pytest.approx(0.2, abs=0.02)
+    assert {row["setting"] for row in rows.values()} == {"lab", "field"}
+    assert "80% field" in " ".join(summary.notes)
+    assert "80% field" in (out / "DATASET_CARD.md").read_text()
+    leaves.export(out, mix="lab=1")
+    assert not (out / "train.txt").exists()
+
+
+def test_model_labelled_boxes_are_counted_on_the_card_and_come_back_as_such(tmp_path):
+    dataset = merged(tmp_path, field_files(range(2)))
+    store = Store(dataset.path)
+    with store.locked():
+        contents = store.read()
+        item = contents.origins[0].objects[0]
+        item.provenance, item.confidence = "model", 0.9
+        store.commit(contents, "label")
+    dataset.export(out := tmp_path / "out")
+    assert "no score should count: 1 in train" in (out / "DATASET_CARD.md").read_text()
+    (back := Dataset(tmp_path / "back")).merge(out)
+    assert sorted(image.objects[0].provenance for image in back.images()) == ["model", "source"]

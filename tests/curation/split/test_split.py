@@ -91,7 +91,7 @@ def test_a_tree_learned_of_later_cannot_stay_on_both_sides(tmp_path):
     one_of = {image.split: path for path, image in by_path(dataset).items()}
     write(tmp_path, {"trees.csv": f"file,tree\n{one_of['train']},1\n{one_of['test']},1"})
     assert any(
-        "1 images changed part" in note
+        "1 images changed split" in note
         for note in dataset.merge(tmp_path / "source", sensors=tmp_path / "trees.csv").notes
     )
     assert by_path(dataset)[one_of["train"]].split == "test"

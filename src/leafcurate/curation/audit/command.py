@@ -11,8 +11,11 @@ from leafcurate.curation.audit.quality import faults_of
 from leafcurate.curation.dedupe.command import find_matches, uncompared
 from leafcurate.curation.merge.command import MergeOptions
 from leafcurate.curation.opening import open_data
+from leafcurate.curation.resolve.edits import origins_in_force
 from leafcurate.curation.store import Contents, Store
 from leafcurate.parallel.pool import Workers
+
+_BETWEEN_COPIES = ("label_conflict", "box_conflict")
 
 
 class Audited(NamedTuple):
@@ -28,8 +31,8 @@ class Audited(NamedTuple):
 def audited(data: Path, workers: Workers) -> Iterator[Audited]:
     """The images can be read for as long as the context lasts."""
     with open_data(data, options=MergeOptions(workers=workers)) as (store, contents):
-        stored = contents
-        if store.root == data:
+        stored, own = contents, store.root == data
+        if own:
             # Listed before matching, which would mend the split in memory.
             files = _files_in_dataset(contents)
             if uncompared(contents):
@@ -37,15 +40,27 @@ def audited(data: Path, workers: Workers) -> Iterator[Audited]:
                 find_matches(store, contents, workers, save_cache=False)
         else:
             files = [File(origin.path, origin.split, origin) for origin in contents.origins]
-        yield Audited(_examine(store, contents, files, workers), store, stored, files)
+        yield Audited(_examine(store, contents, files, _tested(stored, files, own), workers), store, stored, files)
 
 
 def _files_in_dataset(contents: Contents) -> list[File]:
-    pairs = ((contents.images[origin.image], origin) for origin in contents.origins)
-    return [File(image.file or "", image.split_name, origin) for image, origin in pairs if image.in_use]
+    files = []
+    for image_id, origins in origins_in_force(contents).items():
+        image = contents.images[image_id]
+        if image.in_use:
+            files += [File(image.file or "", image.split_name, origin) for origin in origins if not origin.excluded]
+    return files
 
 
-def _examine(store: Store, contents: Contents, files: list[File], workers: Workers) -> Audit:
+def _tested(contents: Contents, files: list[File], own: bool) -> set[str]:
+    """The paths of the test photos. Those of a dataset are the ones that its export would hold."""
+    held_out = (file for file in files if file.split not in (None, "train", "val"))
+    if own:
+        return {file.path for file in held_out if contents.images[file.origin.image].trainable}
+    return {file.path for file in held_out if contents.images[file.origin.image].readable}
+
+
+def _examine(store: Store, contents: Contents, files: list[File], tested: set[str], workers: Workers) -> Audit:
     findings = [
         *find_leaks(contents, files),
         *_from_merging(contents, files),
@@ -53,9 +68,18 @@ def _examine(store: Store, contents: Contents, files: list[File], workers: Worke
         *_poor_photos(store, contents, files, workers),
     ]
     findings.sort(key=lambda finding: (finding.kind not in LEAK_KINDS, finding.kind, finding.paths))
-    part_of = {file.path: file.part for file in files}
-    parts = Counter(filter(None, part_of.values()))
-    return Audit(any(finding.kind in LEAK_KINDS for finding in findings), len(part_of), dict(parts), findings)
+    split_of = {file.path: file.split for file in files}
+    leaks = [finding for finding in findings if finding.kind in LEAK_KINDS]
+    leaked = tested & {path for leak in leaks for path in leak.paths}
+    return Audit(
+        leakage=bool(leaks),
+        files=len(split_of),
+        parts=dict(Counter(filter(None, split_of.values()))),
+        findings=findings,
+        test_photos=len(tested),
+        leaked_test_photos=len(leaked),
+        leaked_test_share=len(leaked) / len(tested) if tested else None,
+    )
 
 
 def _from_merging(contents: Contents, files: list[File]) -> Iterator[AuditFinding]:
@@ -66,19 +90,22 @@ def _from_merging(contents: Contents, files: list[File]) -> Iterator[AuditFindin
     file_at = {(file.origin.source, file.origin.path): file for file in files}
     for finding in contents.findings:
         paths = [finding.path]
-        if named := file_at.get((finding.source, finding.path)):
+        named = file_at.get((finding.source, finding.path))
+        if named:
             image = contents.images[named.origin.image]
-            paths = sorted(copies[image.duplicate_of or image.id]) if finding.kind == "label_conflict" else [named.path]
-        yield AuditFinding(finding.kind, paths, (f"line {finding.line}: " if finding.line else "") + finding.cause)
+            paths = sorted(copies[image.duplicate_of or image.id]) if finding.kind in _BETWEEN_COPIES else [named.path]
+        message = f"line {finding.line}: {finding.cause}" if finding.line else finding.cause
+        yield AuditFinding(finding.kind, paths, message)
 
 
 def _missing_classes(contents: Contents, files: list[File]) -> Iterator[AuditFinding]:
     labels: dict[str, set[str]] = defaultdict(set)
     for file in files:
-        if file.part:
-            labels[file.part] |= file.origin.labels
+        if file.split:
+            labels[file.split] |= file.origin.labels
     for label in sorted(set().union(*labels.values())):
-        if lacking := sorted(part for part in labels if label not in labels[part]):
+        lacking = sorted(split for split in labels if label not in labels[split])
+        if lacking:
             yield AuditFinding("missing_class", [], f"{label} is not in {' or '.join(lacking)}")
 
 

@@ -1,19 +1,28 @@
-"""What stands in more than one part of a split: one photo, one subject, or an augmented copy and its parent."""
+"""What stands in more than one split: one photo, one subject, or an augmented copy and its parent.
 
-import math
+This is the one leak check, for a dataset, its report, its exports and anyone's folder. It follows the links by which
+`split` makes its groups, so a split that `split` made passes it.
+"""
+
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
 from msgspec import Struct
 
-from leafcurate.curation.resolve.annotations import both_ways
-from leafcurate.curation.resolve.groups import Components, stated_subjects
+from leafcurate.curation.audit.changes import describe_copy
+from leafcurate.curation.resolve.components import group_names
+from leafcurate.curation.resolve.edits import origins_in_force
+from leafcurate.curation.resolve.groups import Link, subject_links
 from leafcurate.curation.store import Contents
-from leafcurate.schemas.records import Match, Origin
+from leafcurate.schemas.records import Origin
 
 LEAK_KINDS = ("leak", "same_subject")
+# The links' reasons, from the closest to the loosest. A shared Roboflow name, or a field of --group-by, is reason
+# enough to group, but no proof of a leak.
+_COPY = ("copy", "variant")
+_SAME_EXPOSURE = (*_COPY, "overlap")
+_SAME_SUBJECT = (*_SAME_EXPOSURE, "subject", "tree", "leaf", "fruit", "group")
 _CHANGES_TOLD = 4
 
 
@@ -26,74 +35,119 @@ class AuditFinding(Struct):
 class Audit(Struct):
     leakage: bool
     files: int
-    parts: dict[str, int]  # how many files each part of the split has
+    parts: dict[str, int]  # how many files each split has
     findings: list[AuditFinding]
+    test_photos: int = 0  # under folds, every photo is tested
+    leaked_test_photos: int = 0  # those whose photo or subject is in another split too
+    leaked_test_share: float | None = None  # from 0 to 1; None with no test photo
 
     @property
     def verdict(self) -> str:
-        return "leakage found" if self.leakage else "no leakage" if len(self.parts) > 1 else "no split to check"
+        if self.leakage:
+            return "leakage found"
+        return "no leakage" if len(self.parts) > 1 else "no split to check"
 
 
 class File(NamedTuple):
     path: str
-    part: str | None
+    split: str | None  # or the fold that tests it
     origin: Origin
+
+    @property
+    def part(self) -> str | None:
+        return self.split
 
 
 def find_leaks(contents: Contents, files: list[File]) -> Iterator[AuditFinding]:
-    same_photo = Components[str]()
-    copy_matches = [match for match in contents.matches if match.kind == "copy"]
-    for match in copy_matches:
-        same_photo.join(match.first, match.second)
-    changes = defaultdict(set)
-    for image in contents.images.values():
-        same_photo.join(image.id, image.duplicate_of or image.id)
-    for match in copy_matches:
-        changes[same_photo.find(match.first)].add(_describe(contents, match))
-    photos: dict[str, list[File]] = defaultdict(list)
-    for file in files:
-        if contents.images[file.origin.image].readable and not file.origin.parents:
-            photos[same_photo.find(file.origin.image)].append(file)
-    for photo, copies in photos.items():
-        if len(paths := _paths(copies)) > 1:
-            how = ["identical files"] * (len(paths) > len({file.origin.image for file in copies}))
-            how += ["variants by their names"] * any(file.origin.copy_of for file in copies)
-            parts, told = _parts(copies), "; ".join([*how, *sorted(changes[photo])][:_CHANGES_TOLD])
-            if len(parts) > 1:
-                yield AuditFinding("leak", paths, f"one photo is in {' and '.join(parts)}: {told}")
-            else:
-                yield AuditFinding("duplicate", paths, f"{len(paths)} copies of one photo: {told}")
-    yield from _shared_subjects(contents, photos)
+    """Also the copies within one split, which are no leak."""
+    photos = [file for file in files if contents.images[file.origin.image].readable and not file.origin.parents]
+    links = list(subject_links(contents, origins_in_force(contents)))
+    links += [Link(image.id, image.duplicate_of, "copy") for image in contents.images.values() if image.duplicate_of]
+    copies, exposures, subjects = (_Linked(photos, links, why) for why in (_COPY, _SAME_EXPOSURE, _SAME_SUBJECT))
+    changes = _Changes(contents)
+
+    leaked = set()
+    for name, own in exposures.files.items():
+        if len(_splits(own)) > 1:
+            leaked.add(name)
+            yield AuditFinding("leak", _paths(own), f"one photo is in {_listed(own)}: {changes.among(own)}")
+    for name, own in copies.files.items():
+        if len(own) > 1 and len(_paths(own)) > 1 and exposures.name_of(name) not in leaked:
+            yield AuditFinding(
+                "duplicate", _paths(own), f"{len(_paths(own))} copies of one photo: {changes.among(own)}"
+            )
+    for own in subjects.files.values():
+        shots = len({exposures.name_of(file.origin.image) for file in own})
+        if shots > 1 and len(_splits(own)) > 1:
+            message = f"{shots} photos of one leaf, tree or plot are in {_listed(own)}"
+            yield AuditFinding("same_subject", _paths(own), message)
+    yield from _inside_mosaics(links, copies)
     yield from _parted_from_parents(files)
+
+
+class _Linked:
+    """The files, gathered by the links that have one of these reasons."""
+
+    def __init__(self, files: list[File], links: list[Link], reasons: tuple[str, ...]) -> None:
+        self._names = group_names((link.first, link.second) for link in links if link.reason in reasons)
+        self.files: dict[str, list[File]] = defaultdict(list)
+        for file in files:
+            self.files[self.name_of(file.origin.image)].append(file)
+
+    def name_of(self, image_id: str) -> str:
+        return self._names.get(image_id, image_id)
+
+
+class _Changes:
+    """How the files of one photo differ."""
+
+    def __init__(self, contents: Contents) -> None:
+        self._contents, self._matches = contents, defaultdict(list)
+        for match in contents.matches:
+            if match.kind in _SAME_EXPOSURE:
+                self._matches[match.first].append(match)
+
+    def among(self, files: list[File]) -> str:
+        images = {file.origin.image for file in files}
+        words = []
+        if len(_paths(files)) > len(images):
+            words.append("identical files")
+        if any(file.origin.copy_of for file in files):
+            words.append("variants by their names")
+        described = {
+            describe_copy(self._contents, match) if match.kind == "copy" else "crops that overlap"
+            for image_id in images
+            for match in self._matches[image_id]
+            if match.second in images
+        }
+        return "; ".join([*words, *sorted(described)][:_CHANGES_TOLD]) or "copies of one file"
 
 
 def _paths(files: list[File]) -> list[str]:
     return sorted({file.path for file in files})
 
 
-def _parts(files: list[File]) -> list[str]:
-    return sorted({file.part for file in files if file.part})
+def _splits(files: list[File]) -> set[str]:
+    return {file.split for file in files if file.split}
 
 
-def _shared_subjects(contents: Contents, photos: dict[str, list[File]]) -> Iterator[AuditFinding]:
-    photo_of = {file.origin.image: photo for photo, copies in photos.items() for file in copies}
-    subjects = Components[str]()
-    for match in contents.matches:
-        if match.first in photo_of and match.second in photo_of:
-            subjects.join(photo_of[match.first], photo_of[match.second])
-    first_with: dict[Hashable, str] = {}
-    for photo, copies in photos.items():
-        # A shared Roboflow name is reason enough to group, but no proof of a leak.
-        for subject in (s for file in copies for s in stated_subjects(file.origin, ("leaf", "group"))):
-            subjects.join(first_with.setdefault(subject, photo), photo)
-    members = defaultdict(list)
-    for photo in photos:
-        members[subjects.find(photo)].append(photo)
-    for group in members.values():
-        shots = [file for photo in group for file in photos[photo]]
-        if len(group) > 1 and len(parts := _parts(shots)) > 1:
-            message = f"{len(group)} photos of one leaf, tree or plot are in {' and '.join(parts)}"
-            yield AuditFinding("same_subject", _paths(shots), message)
+def _listed(files: list[File]) -> str:
+    return " and ".join(sorted(_splits(files)))
+
+
+def _inside_mosaics(links: list[Link], copies: _Linked) -> Iterator[AuditFinding]:
+    """One finding for each photo: joined through their mosaics, a whole dataset would make a single one."""
+    mosaics_of = defaultdict(set)
+    for link in links:
+        if link.reason == "tile":
+            mosaics_of[copies.name_of(link.first)].add(copies.name_of(link.second))
+    for photo, mosaics in mosaics_of.items():
+        own = copies.files.get(photo, [])
+        showing = [file for mosaic in mosaics for file in copies.files.get(mosaic, [])]
+        elsewhere = [file for file in showing if file.split and _splits(own) - {file.split}]
+        if elsewhere:
+            message = f"a photo in {_listed(own)} is part of a mosaic in {_listed(elsewhere)}"
+            yield AuditFinding("leak", _paths([*own, *elsewhere]), message)
 
 
 def _parted_from_parents(files: list[File]) -> Iterator[AuditFinding]:
@@ -103,27 +157,5 @@ def _parted_from_parents(files: list[File]) -> Iterator[AuditFinding]:
             originals[file.origin.upstream_id].append(file)
     for file in files:
         family = [file, *(parent for parent_id in file.origin.parents for parent in originals[parent_id])]
-        if len(parts := _parts(family)) > 1:
-            yield AuditFinding(
-                "leak", _paths(family), f"an augmented copy and its parents are in {' and '.join(parts)}"
-            )
-
-
-def _describe(contents: Contents, match: Match) -> str:
-    """What was done to the fuller, or else the larger, of two copies to make the other."""
-    sizes = {image_id: contents.images[image_id].size for image_id in (match.first, match.second)}
-    backwards = (match.wider_view, math.prod(sizes[match.first])) < (0, math.prod(sizes[match.second]))
-    original, copy, move = both_ways(match)[backwards]
-    linear = np.diag(sizes[copy]) @ move[:2, :2] / sizes[original]
-    mirrored = np.linalg.det(linear) < 0
-    (a, b), (c, d) = linear * (-1, 1) if mirrored else linear
-    turn = round(math.degrees(math.atan2(c - b, a + d))) % 360
-    most, least = np.linalg.svd(linear, compute_uv=False)
-    shown = 1 / abs(np.linalg.det(move))
-    words = {
-        "mirrored": mirrored,
-        f"turned {turn}° clockwise": 1 < turn < 359,
-        "stretched" if most > 1.05 * least else "resized": most > 1.02 or least < 0.98,
-        f"cropped to {shown:.0%}" if shown < 1 else "with a wider frame": abs(shown - 1) > 0.05,
-    }
-    return ", ".join(word for word, applies in words.items() if applies) or "re-encoded or retouched"
+        if len(_splits(family)) > 1:
+            yield AuditFinding("leak", _paths(family), f"an augmented copy and its parents are in {_listed(family)}")

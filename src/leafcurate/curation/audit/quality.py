@@ -8,18 +8,21 @@ import numpy as np
 
 from leafcurate.curation.store import Store
 from leafcurate.curation.store.array_cache import Batches, Records, cached
-from leafcurate.files.images import Pixels, StoredFile, resize, shrunk
+from leafcurate.files.images import Pixels, StoredFile
 from leafcurate.parallel.pool import Workers, stream_shards
 from leafcurate.schemas.records import Image
 
 _CACHE = "cache/quality-1"
 _RECORD = np.dtype([("id", "S32"), ("quality", float, 4)])
-_TINY_SIDE = 64
-_WORKING_SIDE = 208
-_BLANK_CONTRAST = 8  # grey levels
-_BLURRED_BELOW = 0.33
-_COLOURED = 14  # Lab chroma
+_TINY_SIDE = 64  # two cells of a detector's coarsest grid
+_WORKING_SIDE = 208  # blur that does not show at this size hardly hinders a detector
+_BLANK_CONTRAST = 8  # grey levels; compression noise alone gives a few
+_BLURRED_BELOW = 0.33  # fine detail over coarse; a sharp edge anywhere lifts a photo above it
+_COLOURED = 14  # Lab chroma; below it, a hue is mostly noise
 _LIVING_HUES = (20, 160)  # degrees in Lab: from red, through brown and yellow, to green
+# A negative has hardly any plant colours until it is inverted. A blue flower or card leaves some either way.
+_LEAST_OPPOSITE_SHARE = 0.04
+_OPPOSITE_OVER_LIVING = 3
 
 
 class Quality(NamedTuple):
@@ -33,7 +36,7 @@ class Quality(NamedTuple):
         if self.contrast < _BLANK_CONTRAST:
             return {"blank": "is all one tone"}
         faults = {"blurred": "has no sharp edge anywhere"} if self.sharpness < _BLURRED_BELOW else {}
-        if self.opposite > max(0.04, 3 * self.living):
+        if self.opposite > max(_LEAST_OPPOSITE_SHARE, _OPPOSITE_OVER_LIVING * self.living):
             faults["inverted"] = "looks like a colour negative: its foliage is purple and blue"
         return faults
 
@@ -42,22 +45,23 @@ def faults_of(store: Store, images: list[Image], workers: Workers, *, save_cache
     """Each poor photo's faults, by kind."""
 
     def work_out(missing: list[int]) -> Batches:
-        rows = list(
-            zip([images[row].id for row in missing], store.files_of(images[row] for row in missing), strict=True)
-        )
+        chosen = [images[row] for row in missing]
+        rows = list(zip([image.id for image in chosen], store.files_of(chosen), strict=True))
         return stream_shards(measure_files, rows, "Checking photos", workers.sharing(store.root))
 
-    records, found = cached(store.root / _CACHE, _RECORD, [i.id for i in images], work_out, save=save_cache), {}
+    records = cached(store.root / _CACHE, _RECORD, [image.id for image in images], work_out, save=save_cache)
+    found = {}
     for image, measured in zip(images, records["quality"].tolist(), strict=True):
-        tiny = {"tiny": f"is only {image.width}×{image.height}"} if min(image.size) < _TINY_SIDE else {}
-        if faults := Quality(*measured).faults | tiny:
+        faults = Quality(*measured).faults
+        if min(image.size) < _TINY_SIDE:
+            faults["tiny"] = f"is only {image.width}×{image.height}"
+        if faults:
             found[image.id] = faults
     return found
 
 
 def measure_files(files: Sequence[tuple[str, StoredFile]]) -> list[Records]:
-    small = ((key, resize(file.decode(_WORKING_SIDE), shrunk(file.size, _WORKING_SIDE))) for key, file in files)
-    return [np.array([(key, measure(pixels)) for key, pixels in small], _RECORD)]
+    return [np.array([(key, measure(file.decode(_WORKING_SIDE, fit=True))) for key, file in files], _RECORD)]
 
 
 def measure(rgb: Pixels) -> Quality:

@@ -1,7 +1,7 @@
-"""`export`: write the split, with the recipe's copies, in a trainer's format."""
+"""`export`: write the splits, with the recipe's copies, in a trainer's format."""
 
-import re
-from collections import Counter
+import posixpath
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -9,30 +9,31 @@ from msgspec.structs import replace
 
 from leafcurate.augment.recipe import recipe_from_dict
 from leafcurate.converters.entries import Exported
-from leafcurate.converters.formats import FORMATS
-from leafcurate.converters.manifest import MANIFEST, Manifest
-from leafcurate.converters.source import stem_of
-from leafcurate.curation.examples.copies import CopyTask, save_donors
-from leafcurate.curation.examples.splits import Splits, sensors_of, splits_of, with_stage_as_class
-from leafcurate.curation.export.credits import CARD, card, credits_in
-from leafcurate.curation.export.folder import files_in, replacing
-from leafcurate.curation.export.images import Written, write_images
-from leafcurate.curation.notes import waiting_notes
+from leafcurate.converters.manifest import IN_CLASS_FOLDERS, MANIFEST, Manifest
+from leafcurate.curation.examples.copies import CopyTask
+from leafcurate.curation.examples.mix import parse_mix
+from leafcurate.curation.examples.splits import Example
+from leafcurate.curation.examples.stream import ExampleStream
+from leafcurate.curation.export.credits import CARD, card, credits_of
+from leafcurate.curation.export.edits import check_no_edit_is_lost, checksum_of
+from leafcurate.curation.export.folder import files_in, folders_in, replacing
+from leafcurate.curation.export.images import Cutting, Written, write_copies, write_photos
+from leafcurate.curation.export.late_leaks import leaking_photos, repeated_pieces
+from leafcurate.curation.export.layouts import FOR_DETECTORS, check_format, write_format
+from leafcurate.curation.export.photos import choose_photos
+from leafcurate.curation.export.rows import Describer, classes_in, readable_name, with_stages_as_classes
+from leafcurate.curation.export.summary import facts_of, summarise
 from leafcurate.curation.store import Contents, Store
 from leafcurate.files.text import write_json
 from leafcurate.parallel.pool import Workers, map_shards, warm_up
-from leafcurate.schemas.errors import UsageError
-from leafcurate.schemas.records import SPLITS, Origin
+from leafcurate.schemas.errors import UsageError, blaming
+from leafcurate.schemas.records import SPLITS
 from leafcurate.schemas.summary import Summary
+from leafcurate.schemas.tiles import check_tile_side
 
-WRITABLE = [name for name, entry in FORMATS.items() if entry.write]
-_NAME_LENGTH = 40
-_LEAST_MAX_SIDE = 32
-
-
-def check_format(format_name: str) -> None:
-    if format_name not in WRITABLE:
-        raise UsageError(f"cannot export as '{format_name}': use one of {', '.join(WRITABLE)}")
+__all__ = ["WRITABLE", "check_format", "export", "readable_name"]
+WRITABLE = FOR_DETECTORS
+_LEAST_MAX_SIDE = 32  # one cell of a detector's coarsest grid
 
 
 def export(
@@ -43,105 +44,135 @@ def export(
     stage_classes: bool,
     max_side: int | None,
     workers: Workers,
+    *,
+    tile: int | None = None,
+    mix: Mapping[str, float] | Iterable[str] | str | None = None,
+    overwrite: bool = False,
 ) -> Summary:
-    check_format(format_name)
+    manifest = Manifest(
+        format=format_name,
+        revision=0,
+        fold=fold,
+        stage_classes=stage_classes,
+        tile=tile,
+        mix=parse_mix(mix),
+        classes=[],
+        files=[],
+        images=[],
+    )
+    _check_options(manifest, max_side)
+    cutting = Cutting(max_side, tile, crops=format_name == "crops")
+    warm_up(partial(write_photos, out, cutting), store.head().images, workers)
+    contents = store.read()
+    job = _Export(store, contents, manifest, workers)
+    if not overwrite:
+        with blaming(out):
+            check_no_edit_is_lost(out, store, contents, workers)
+    with replacing(out) as staging:
+        job.write(staging, cutting)
+    return summarise(store, contents, out, manifest, job.notes)
+
+
+def _check_options(manifest: Manifest, max_side: int | None) -> None:
+    check_format(manifest.format)
     if max_side is not None and max_side < _LEAST_MAX_SIDE:
         raise UsageError(f"--max-side must be {_LEAST_MAX_SIDE} or more")
-    warm_up(partial(write_images, out, None, out, None), store.head().images, workers)
-    contents = store.read()
-    parts, origins = splits_of(store, contents, fold), contents.origins_by_image()
-    with replacing(out) as staging:
+    if manifest.tile is not None:
+        check_tile_side(manifest.tile)
+    if manifest.format in IN_CLASS_FOLDERS and (manifest.tile or manifest.mix):
+        raise UsageError(f"--tile and --mix are for formats with boxes, not for '{manifest.format}'")
+
+
+class _Export:
+    """Writes an export's files into an empty folder, and fills in its manifest."""
+
+    def __init__(self, store: Store, contents: Contents, manifest: Manifest, workers: Workers) -> None:
+        self.store, self.contents, self.manifest, self.workers = store, contents, manifest, workers
+        self.photos, self.splits, self.notes = choose_photos(store, contents, manifest)
+        self.describer = Describer(contents)
+        manifest.revision = contents.revision
+        manifest.recipe = None if manifest.format in IN_CLASS_FOLDERS else contents.settings.recipe
+        manifest.dedupe_rules = contents.settings.dedupe_rules if contents.settings.split else None
+
+    def write(self, root: Path, cutting: Cutting) -> None:
+        self.workers = self.workers.sharing(self.store.root, root)
         for split in SPLITS:
-            (staging / "images" / split).mkdir(parents=True)
-        donors = save_donors(staging, parts["train"])
-        work = partial(write_images, staging, contents.settings.recipe, donors, max_side)
-        written = map_shards(
-            work, _orders(contents, parts, origins), "Writing images", workers.sharing(store.root, staging)
-        )
+            (root / "images" / split).mkdir(parents=True)
+        written = self._without_leaks(root, self._write_photos(root, cutting))
+        train = [file for file in written if self._is_training_example(file)]
+        recipe = recipe_from_dict(self.manifest.recipe) if self.manifest.recipe else None
+        stream = ExampleStream([self._as_example(root, file) for file in train], recipe, self.manifest.mix)
+        repeats = {file.id: times for file, times in zip(train, stream.repeats(), strict=True)}
+        written = sorted([*written, *self._write_copies(root, stream, train)], key=self._order)
+        rows = [self.describer.row(file, self.splits[file.photo], repeats.get(file.id, 1)) for file in written]
+        self._write_annotations(root, rows)
+        facts = facts_of(self.manifest, stream.describe())
+        self.notes = facts + self.notes
+        (root / CARD).write_text(card(self.manifest, facts), "utf-8")
+        self._write_manifest(root, {row.path: file.checksum for row, file in zip(rows, written, strict=True)})
+
+    def _write_photos(self, root: Path, cutting: Cutting) -> list[Written]:
+        tasks = [
+            CopyTask(example, f"images/{self.splits[photo]}/{self.describer.name(photo)}", 0)
+            for photo, example in self.photos.items()
+        ]
+        return map_shards(partial(write_photos, root, cutting), tasks, "Writing images", self.workers)
+
+    def _without_leaks(self, root: Path, written: list[Written]) -> list[Written]:
+        photos = leaking_photos(self.store, self.contents, root, written, self.splits, self.workers)
+        if photos:
+            names = ", ".join(sorted(str(self.describer.origins(photo)[0].place) for photo in photos))
+            self.notes.append(f"{len(photos)} photos left out, as their written files match held-out ones: {names}")
+        pieces = repeated_pieces(written, self.splits)
+        if pieces:
+            self.notes.append(f"{len(pieces)} tiles or crops left out, as they have the very pixels of another")
+        kept = []
+        for file in written:
+            if file.photo in photos or file.path in pieces:
+                (root / file.path).unlink()
+            else:
+                kept.append(file)
+        return kept
+
+    def _is_training_example(self, file: Written) -> bool:
+        for_boxes = self.manifest.format not in IN_CLASS_FOLDERS and self.contents.images[file.photo].trainable
+        return for_boxes and self.splits[file.photo] == "train"
+
+    def _as_example(self, root: Path, file: Written) -> Example:
+        """Copies are made from the files as written, so a photo is shrunk and cut only once."""
+        path = f"{root}/{file.path}"
+        return replace(self.photos[file.photo], id=file.id, file=path, size=file.size, plain=True, objects=file.objects)
+
+    def _write_copies(self, root: Path, stream: ExampleStream, train: list[Written]) -> list[Written]:
+        if not self.manifest.recipe:
+            return []
+        tasks = [
+            CopyTask(example, posixpath.splitext(file.path)[0], count)
+            for example, file, count in zip(stream.examples, train, stream.copies(), strict=True)
+            if count
+        ]
+        donors = stream.save_donors(root)
+        work = partial(write_copies, root, self.manifest.recipe, donors)
+        copies = map_shards(work, tasks, "Writing copies", self.workers)
         donors.unlink()
-        images = [_described(contents, image, origins[image.id]) for image in written]
-        named = (
-            [replace(image, objects=list(map(with_stage_as_class, image.objects))) for image in images]
-            if stage_classes
-            else images
-        )
-        classes = sorted({item.label for image in named for item in image.objects})
-        write = FORMATS[format_name].write
-        assert write
-        write(staging, classes, named)
-        manifest = Manifest(
-            format=format_name,
-            revision=contents.revision,
-            fold=fold,
-            stage_classes=stage_classes,
-            recipe=contents.settings.recipe,
-            classes=classes,
-            credits=credits_in(contents, {image.id for image in images}),
-            files=sorted([*files_in(staging), CARD]),
-            images=images,
-        )
-        (staging / CARD).write_text(card(manifest), "utf-8")
-        write_json(staging / MANIFEST, manifest)
-    return _summarise(store, contents, out, manifest)
+        photo_of = {file.id: file.photo for file in train}
+        return [replace(copy, photo=photo_of[copy.id]) for copy in copies]
 
+    def _order(self, file: Written) -> tuple[int, str]:
+        return SPLITS.index(self.splits[file.photo]), file.photo
 
-def _orders(contents: Contents, parts: Splits, origins: dict[str, list[Origin]]) -> list[CopyTask]:
-    orders = []
-    for split, examples in parts.items():
-        augmented = split == "train" and contents.settings.recipe
-        copies = recipe_from_dict(augmented).copies(examples) if augmented else [0] * len(examples)
-        for example, count in zip(examples, copies, strict=True):
-            stem = f"images/{split}/{readable_name(origins[example.id][0].path)}-{example.id[:16]}"
-            orders.append(CopyTask(example, stem, count))
-    return orders
+    def _write_annotations(self, root: Path, rows: list[Exported]) -> None:
+        manifest = self.manifest
+        named = with_stages_as_classes(rows) if manifest.stage_classes else rows
+        manifest.classes = sorted({label for row in named for label in classes_in(row)})
+        for row, path in zip(rows, write_format(root, manifest.format, manifest.classes, named), strict=True):
+            row.path = path
+        manifest.images = rows
+        photos = {row.cut_from or row.id for row in rows}
+        manifest.credits = credits_of(self.contents, self.describer.sources(photos))
 
-
-def readable_name(path: str) -> str:
-    """Short and legal everywhere; the id that follows it makes it unique."""
-    stem = re.sub(r"-[0-9a-f]{16}$", "", stem_of(path).rpartition("___")[2])
-    return re.sub(r"[^A-Za-z0-9]+", "_", stem)[:_NAME_LENGTH].strip("_") or "image"
-
-
-def _described(contents: Contents, written: Written, origins: list[Origin]) -> Exported:
-    image = contents.images[written.id]
-    series, shot = next(((origin.series, origin.shot) for origin in origins if origin.series), (None, None))
-    return Exported(
-        path=written.path,
-        id=image.id,
-        split=next(split for split in SPLITS if written.path.startswith(f"images/{split}/")),
-        width=written.size[0],
-        height=written.size[1],
-        objects=[replace(item, suggested_stage=None) if item.suggested_stage else item for item in written.objects],
-        group=image.group,
-        origins=sorted({place for origin in origins for place in origin.upstream or [origin.place]}),
-        captured=image.captured,
-        keys=sorted({key for origin in origins for key in origin.keys}),
-        series=series,
-        shot=shot,
-        sensors=sensors_of(origins),
-        parents=written.parents,
-        steps=written.steps,
-    )
-
-
-def _summarise(store: Store, contents: Contents, out: Path, manifest: Manifest) -> Summary:
-    rows = {split: Counter[str]() for split in SPLITS}
-    for image in manifest.images:
-        rows[image.split].update(
-            images=1, augmented=int(bool(image.parents)), boxes=len(image.objects), empty=int(not image.objects)
-        )
-    left_out = Counter(image.status for image in contents.images.values() if image.status != "kept")
-    notes = [f"{len(manifest.classes)} classes"]
-    notes += ["Left out: " + ", ".join(f"{count} {status}" for status, count in left_out.items())] if left_out else []
-    notes += waiting_notes(list(contents.images.values()))
-    if not contents.settings.split:
-        notes.append(f"The dataset has no split, so every image is in train: `curate split {store.root}` makes one")
-    return Summary(
-        title=f"Exported {out} as {manifest.format} (from revision {contents.revision})",
-        table={
-            split: {column: row[column] for column in ("images", "augmented", "empty", "boxes")}
-            for split, row in rows.items()
-        },
-        notes=notes,
-        next_command=["curate", "train", str(out), "--model", "bsmamba", "--out", "RUN"],
-    )
+    def _write_manifest(self, root: Path, known_checksums: dict[str, str]) -> None:
+        manifest = self.manifest
+        manifest.files, manifest.folders = files_in(root), folders_in(root)
+        manifest.checksums = [known_checksums.get(file) or checksum_of(root, file) for file in manifest.files]
+        write_json(root / MANIFEST, manifest)

@@ -13,12 +13,10 @@ UNSTATED = "not stated"
 
 
 def credits_by_source(contents: Contents) -> dict[str, list[Credit]]:
-    facts = contents.settings.facts
-    return {name: facts[name].credits if name in facts else [Credit()] for name in contents.settings.sources}
+    return {name: contents.settings.facts[name].credits for name in contents.settings.sources}
 
 
-def credits_in(contents: Contents, image_ids: set[str]) -> list[Credit]:
-    used = {origin.source for origin in contents.origins if origin.image in image_ids}
+def credits_of(contents: Contents, used: set[str]) -> list[Credit]:
     return [
         Credit(credit.authors, credit.licence, credit.source or name)
         for name, credits in credits_by_source(contents).items()
@@ -27,22 +25,27 @@ def credits_in(contents: Contents, image_ids: set[str]) -> list[Credit]:
     ]
 
 
-def card(manifest: Manifest) -> str:
+def card(manifest: Manifest, facts: list[str]) -> str:
+    """`facts` are sentences on what this export holds, beside its counts."""
     originals = [image for image in manifest.images if not image.parents]
-    parts = Counter(image.split for image in originals)
+    splits = Counter(image.split for image in originals)
+    settings = Counter(image.setting for image in originals)
     objects = [item for image in originals for item in image.objects]
-    automatic, reviewed = sum(item.automatic for item in objects), sum(o.provenance == "review" for o in objects)
+    by_rule = sum(item.automatic and item.provenance != "model" for item in objects)
+    reviewed = sum(item.provenance == "review" for item in objects)
     lines = [
         "# Dataset card",
         "",
         f"Plant-disease images in {manifest.format} format, exported by leafcurate from revision {manifest.revision}"
         + (f", fold {manifest.fold}." if manifest.fold else "."),
         "",
-        f"- Photos: {', '.join(f'{parts[split]:,} {split}' for split in SPLITS)}.",
+        f"- Images: {', '.join(f'{splits[split]:,} {split}' for split in SPLITS)}.",
+        f"- Setting: {settings['field']:,} field, {settings['lab']:,} lab (one leaf on a plain ground).",
         f"- Augmented copies, all in train: {len(manifest.images) - len(originals):,}. They are synthetic.",
-        f"- Boxes on the photos: {len(objects):,}. {automatic:,} were placed automatically, and are easier than drawn "
+        f"- Boxes on the images: {len(objects):,}. {by_rule:,} were placed automatically, and are easier than drawn "
         f"ones. {reviewed:,} were changed or confirmed in review.",
-        f"- Classes: {', '.join(map(_as_text, manifest.classes))}.",
+        *(f"- {markdown_text(fact)}." for fact in facts),
+        f"- Classes: {', '.join(map(markdown_text, manifest.classes))}.",
         "",
         "## Credit",
         "",
@@ -51,14 +54,13 @@ def card(manifest: Manifest) -> str:
         "",
         "| Source | Credit | Licence |",
         "|---|---|---|",
-        *(
-            f"| {' | '.join(_as_text(cell or UNSTATED) for cell in (credit.source, credit.authors, credit.licence))} |"
-            for credit in manifest.credits
-        ),
     ]
+    for credit in manifest.credits:
+        cells = [markdown_text(cell or UNSTATED) for cell in (credit.source, credit.authors, credit.licence)]
+        lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines) + "\n"
 
 
-def _as_text(text: str) -> str:
+def markdown_text(text: str) -> str:
     """Markdown shows any punctuation after a backslash as it is."""
     return re.sub(r"([\\`*\[\]<>|&!~$]|(?<!\w)_|_(?!\w))", r"\\\1", " ".join(text.split()))

@@ -1,6 +1,7 @@
 """Putting an export in place: it never looks complete before it is, and removes only what an export wrote."""
 
 import os
+import posixpath
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -22,7 +23,10 @@ _LOCK = "lock"
 
 
 class _Listing(Struct):
-    files: list[str]
+    """The fields of a manifest that say what its export wrote."""
+
+    files: set[str]
+    folders: set[str] = set()
 
 
 @contextmanager
@@ -50,11 +54,26 @@ def files_in(folder: Path) -> list[str]:
     return sorted(f"{prefix}/{name}".removeprefix("./") for prefix, names in prefixes for name in names)
 
 
+def folders_in(folder: Path) -> list[str]:
+    return sorted({Path(parent).relative_to(folder).as_posix() for parent, _, _ in os.walk(folder)} - {"."})
+
+
+def moved_files(written: set[str], present: set[str]) -> dict[str, str]:
+    """Where the user has moved an export's files, as to another class or split. Their names end in an image's id."""
+    added = {posixpath.basename(file): file for file in present - written if not file.startswith(_STAGING)}
+    missing = {file: posixpath.basename(file) for file in written - present}
+    return {
+        file: added[name]
+        for file, name in missing.items()
+        if name in added and added[name].count("/") == file.count("/") > 1
+    }
+
+
 def _check_is_free_or_ours(out: Path) -> None:
     names = {path.name for path in out.iterdir()} if out.is_dir() else set()
-    if out.is_file() or not (
-        names & {MANIFEST, UNFINISHED} or all(n.startswith((_STAGING, ".DS_Store")) for n in names)
-    ):
+    is_export = bool(names & {MANIFEST, UNFINISHED})
+    is_empty = all(name.startswith((_STAGING, ".DS_Store")) for name in names)
+    if out.is_file() or not (is_export or is_empty):
         raise FileError(out, "exists and is not an export: choose a new or empty folder")
 
 
@@ -72,17 +91,33 @@ def _swap(out: Path, work: Path) -> None:
 
     Meanwhile a marker lists every file that may be ours, for the next export to clear, and makes `merge` refuse.
     """
-    new, listings = work / "new", (out / name for name in (MANIFEST, UNFINISHED))
-    earlier = {MANIFEST, *(file for path in listings if path.exists() for file in read_json(path, _Listing).files)}
-    _check_way_is_clear(new, out, "", earlier)
-    write_json(work / UNFINISHED, _Listing(sorted({*earlier, *files_in(new)})))
+    new, earlier = work / "new", _earlier_export(out)
+    _check_way_is_clear(new, out, "", earlier.files)
+    write_json(work / UNFINISHED, _Listing({*earlier.files, *files_in(new)}, {*earlier.folders, *folders_in(new)}))
     (work / UNFINISHED).replace(out / UNFINISHED)
-    tops = {file.partition("/")[0] for file in earlier}
+    tops = {path.partition("/")[0] for path in earlier.files | earlier.folders}
     for name in sorted(tops & set(os.listdir(out)), key=_arrival, reverse=True):  # noqa: PTH208
         _take_out(out, name, earlier, work)
     for path in sorted(new.iterdir(), key=lambda path: _arrival(path.name)):
         _put_in(path, out / path.name)
     (out / UNFINISHED).unlink()
+
+
+def _earlier_export(out: Path) -> _Listing:
+    """What an earlier export wrote, wherever the user has moved it, and what a trainer has cached of that."""
+    earlier = _Listing({MANIFEST})
+    for path in (out / MANIFEST, out / UNFINISHED):
+        if path.exists():
+            listing = read_json(path, _Listing)
+            earlier.files |= listing.files
+            earlier.folders |= listing.folders
+    present = {file for file in files_in(out) if not file.startswith(_STAGING)}
+    earlier.files |= set(moved_files(earlier.files, present).values())
+    # Ultralytics trusts a cache for as long as names and sizes stay, so it would go on reading the old labels.
+    caches = {f"{folder}{split}.cache" for folder in ("", "labels/") for split in SPLITS}
+    caches |= {posixpath.splitext(file)[0] + ".npy" for file in earlier.files}
+    earlier.files |= caches & present
+    return earlier
 
 
 def _arrival(name: str) -> tuple[bool, ...]:
@@ -102,10 +137,10 @@ def _check_way_is_clear(new: Path, out: Path, prefix: str, earlier: set[str]) ->
             raise FileError(out / file, "is in the way, and no export wrote it: move it, or choose another folder")
 
 
-def _take_out(out: Path, name: str, earlier: set[str], trash: Path) -> None:
+def _take_out(out: Path, name: str, earlier: _Listing, trash: Path) -> None:
     path = out / name
     if not _is_folder(path):
-        if name in earlier:
+        if name in earlier.files:
             path.unlink()
     elif _holds_only(out, name, earlier):
         path.rename(trash / uuid4().hex)
@@ -114,11 +149,13 @@ def _take_out(out: Path, name: str, earlier: set[str], trash: Path) -> None:
             _take_out(out, f"{name}/{child}", earlier, trash)
 
 
-def _holds_only(out: Path, folder: str, files: set[str]) -> bool:
-    return folder.partition("/")[2] in ("", *SPLITS) and all(
-        _holds_only(out, f"{folder}/{entry.name}", files)
+def _holds_only(out: Path, folder: str, earlier: _Listing) -> bool:
+    if folder not in earlier.folders and folder.partition("/")[2] not in ("", *SPLITS):
+        return False  # the user's own, even if it is empty
+    return all(
+        _holds_only(out, f"{folder}/{entry.name}", earlier)
         if entry.is_dir(follow_symlinks=False)
-        else f"{folder}/{entry.name}" in files
+        else f"{folder}/{entry.name}" in earlier.files
         for entry in list(os.scandir(out / folder))
     )
 

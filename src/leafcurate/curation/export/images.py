@@ -1,76 +1,120 @@
-"""A worker's part of an export: write each image, and its augmented copies."""
+"""A worker's part of an export: write each photo, whole or in pieces, and then the augmented copies."""
 
-import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from leafcurate.augment.recipe import recipe_from_dict
 from leafcurate.curation.examples.copies import CopyTask, Decoded, load_donors
+from leafcurate.curation.examples.splits import Example
+from leafcurate.curation.export.pieces import Piece, crops_of, tiles_of
 from leafcurate.files.atomic import write_atomically
+from leafcurate.files.content_id import content_id
 from leafcurate.files.images import StoredFile, encode_jpeg, shrunk
 from leafcurate.schemas import boxes
 from leafcurate.schemas.errors import FileError
 from leafcurate.schemas.records import Object
+from leafcurate.schemas.tiles import Window
+
+
+class Cutting(NamedTuple):
+    """What is done to each photo: it is shrunk first, and then cut."""
+
+    max_side: int | None = None
+    tile: int | None = None
+    crops: bool = False
 
 
 class Written(Struct, gc=False):
-    id: str
+    id: str  # the photo's, or a tile's or crop's own
     path: str
+    checksum: str
     size: tuple[int, int]
     objects: list[Object]
+    photo: str  # the image of the dataset that it shows
+    window: Window | None = None
     parents: list[str] = []
     steps: list[str] = []
 
 
-def write_images(
-    root: Path, saved_recipe: dict[str, Any] | None, donors: Path, max_side: int | None, orders: Sequence[CopyTask]
-) -> list[Written]:
-    recipe = recipe_from_dict(saved_recipe) if saved_recipe else None
+def write_photos(root: Path, cutting: Cutting, tasks: Sequence[CopyTask]) -> list[Written]:
+    return [written for task in tasks for written in _write_photo(root, cutting, task.example, task.stem)]
+
+
+def write_images(root: Path, _recipe: None, _donors: Path, _side: None, tasks: Sequence[CopyTask]) -> list[Written]:
+    return write_photos(root, Cutting(), tasks)
+
+
+def write_copies(root: Path, saved_recipe: dict[str, Any], donors: Path, tasks: Sequence[CopyTask]) -> list[Written]:
+    """A copy's `photo` is that of its example, which the caller knows."""
+    recipe = recipe_from_dict(saved_recipe)
     written = []
-    for order in orders:
-        decoded = Decoded(order.example)
-        written.append(_write_original(root, order, decoded, max_side))
-        if recipe is None:
-            continue
-        for copy in range(1, order.copies + 1):
-            sample = recipe.draw(decoded, load_donors(donors), copy, max_side=max_side)
+    for task in tasks:
+        decoded = Decoded(task.example)
+        for copy in range(1, task.copies + 1):
+            sample = recipe.draw(decoded, load_donors(donors), copy)
             if not sample.steps:
                 continue  # the recipe has nothing to do with this image
-            path = f"{order.stem}-aug{copy}.jpg"
-            (root / path).write_bytes(encode_jpeg(sample.pixels))
-            parents = list(dict.fromkeys(sample.parents))
-            written.append(Written(decoded.id, path, sample.size, sample.layout.to_objects(), parents, sample.steps))
+            path = f"{task.stem}-aug{copy}.jpg"
+            checksum = _write(root, path, encode_jpeg(sample.pixels))
+            objects, parents = sample.layout.to_objects(), list(dict.fromkeys(sample.parents))
+            written.append(Written(decoded.id, path, checksum, sample.size, objects, "", None, parents, sample.steps))
     return written
 
 
 def write_as_jpeg(folder: Path, files: Sequence[StoredFile]) -> list[None]:
     for file in files:
-        write_atomically(folder / f"{Path(file.path).stem}.jpg", encode_jpeg(file.decode(max(file.size))))
+        write_atomically(folder / f"{Path(file.path).stem}.jpg", encode_jpeg(file.decode()))
     return [None] * len(files)
 
 
-def _write_original(root: Path, order: CopyTask, decoded: Decoded, max_side: int | None) -> Written:
-    example = order.example
-    size = shrunk(example.size, max_side)
-    if example.plain and size == example.size:
-        path = order.stem + Path(example.file).suffix
-        if not Path(example.file).is_file():
-            raise FileError(example.file, "missing from the dataset: merge its source again to restore it")
-        shutil.copyfile(example.file, root / path)  # never a link: a trainer may rewrite the file
+def _write_photo(root: Path, cutting: Cutting, example: Example, stem: str) -> Iterator[Written]:
+    stored = _verified_bytes(example)
+    size = shrunk(example.size, cutting.max_side)
+    objects = example.objects
+    if size != example.size:
+        objects = [_scaled(item, size[0] / example.size[0], size[1] / example.size[1]) for item in objects]
+    pixels = partial(example.pixels, cutting.max_side)
+    if cutting.crops:
+        for number, crop in enumerate(crops_of(pixels(), objects), 1):
+            yield _write_piece(root, f"{stem}-crop{number}.jpg", crop, example.id)
+    elif cutting.tile and max(size) > cutting.tile:
+        for tile in tiles_of(pixels(), objects, cutting.tile):
+            yield _write_piece(root, f"{stem}-x{tile.window[0]}y{tile.window[1]}.jpg", tile, example.id)
+    elif example.plain and size == example.size:
+        path = stem + Path(example.file).suffix
+        (root / path).write_bytes(stored)  # never a link: a trainer may rewrite the file
+        yield Written(example.id, path, example.id, size, objects, example.id)
     else:
-        path = f"{order.stem}.jpg"
-        (root / path).write_bytes(encode_jpeg(decoded.pixels(max_side)))
-    scale = size[0] / example.size[0], size[1] / example.size[1]
-    return Written(
-        example.id,
-        path,
-        size,
-        [_scaled(item, *scale) for item in example.objects] if size != example.size else example.objects,
-    )
+        path = f"{stem}.jpg"
+        yield Written(example.id, path, _write(root, path, encode_jpeg(pixels())), size, objects, example.id)
+
+
+def _verified_bytes(example: Example) -> bytes:
+    """A decoder would fill a truncated JPEG with grey and say nothing."""
+    try:
+        data = Path(example.file).read_bytes()
+    except FileNotFoundError:
+        raise FileError(example.file, f"missing from the dataset: merge {example.source} again to restore it") from None
+    if content_id(data) != example.id:
+        cause = f"has changed since it was stored, and is damaged: delete it, and merge {example.source} again"
+        raise FileError(example.file, cause)
+    return data
+
+
+def _write_piece(root: Path, path: str, piece: Piece, photo: str) -> Written:
+    checksum = _write(root, path, encode_jpeg(piece.pixels))
+    height, width = piece.pixels.shape[:2]
+    return Written(checksum, path, checksum, (width, height), piece.objects, photo, piece.window)
+
+
+def _write(root: Path, path: str, data: bytes) -> str:
+    (root / path).write_bytes(data)
+    return content_id(data)
 
 
 def _scaled(item: Object, x: float, y: float) -> Object:

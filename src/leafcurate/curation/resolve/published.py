@@ -6,6 +6,7 @@ to train on them would leak, and to test on them would change a published test s
 
 from collections.abc import Collection, Iterable, Mapping
 
+from leafcurate.curation.resolve.edits import origins_in_force
 from leafcurate.curation.store import Contents
 from leafcurate.schemas.records import SPLITS, Image, Split
 
@@ -30,8 +31,9 @@ def fixed_test_images(contents: Contents) -> dict[str, tuple[Split]]:
         return {}
     return {
         origin.image: ("test",)
-        for origin in contents.origins
-        if origin.source in plan.test_sources or (plan.keep_test and origin.split == "test")
+        for origins in origins_in_force(contents).values()
+        for origin in origins
+        if not origin.excluded and (origin.source in plan.test_sources or (plan.keep_test and origin.split == "test"))
     }
 
 
@@ -41,4 +43,4 @@ def exclude_beside_test(members: list[Image], fixed: Mapping[str, Collection[Spl
     left_out = {image.id for image in others if image.status == "kept"}
     for image in others:
         if image.id in left_out or image.duplicate_of in left_out:
-            image.status, image.reason, image.duplicate_of = "excluded", BESIDE_TEST, None
+            image.exclude(BESIDE_TEST)
