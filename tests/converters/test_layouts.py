@@ -2,6 +2,7 @@
 
 import base64
 import io
+import os
 import re
 import shutil
 import tarfile
@@ -243,3 +244,21 @@ def test_a_source_that_gives_nothing_is_an_error_and_leaves_no_dataset(tmp_path,
     with pytest.raises(CurateError, match=message):
         merged(tmp_path, files)
     assert not (tmp_path / "dataset").exists()
+
+
+@pytest.mark.parametrize("name", ["b.jpg?w=300", "b.jpg?v=1.5", "b.JPG_w=300", "b"])
+def test_a_photo_saved_from_the_web_without_a_true_suffix(tmp_path, name):
+    dataset = merged(tmp_path, {name: jpeg(), "b.xml": voc(BOX, image=name), "LICENSE": "text", "b.jpg.bak": jpeg(1)})
+    assert (boxes_by_path(dataset), kinds(dataset)) == ({name: [BOX]}, [])
+
+
+def test_folders_nested_past_the_limit_are_refused_and_the_rest_is_read(tmp_path):
+    source = write(tmp_path / "source", FIELD)
+    folders = [f"{source}{'/d' * depth}" for depth in range(1, 1101)]
+    for folder in folders:
+        os.mkdir(folder)  # noqa: PTH102
+    try:
+        (dataset := Dataset(tmp_path / "dataset")).merge(source)
+    finally:
+        os.removedirs(folders[-1])  # pytest's own clean-up would recurse too deeply
+    assert (len(dataset.images()), kinds(dataset)) == (1, ["refused"])

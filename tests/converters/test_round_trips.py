@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from support import jpeg, labelme, merged, shape
 
 from leafcurate import Dataset
-from leafcurate.curation.export.command import WRITABLE
+from leafcurate.converters.formats import FORMATS
 
+WRITABLE = [name for name, format in FORMATS.items() if format.write]
 LABELS = ["tomato/early_blight", "tomato/late_blight", "apricot/scab", "unknown/odd_one", "杏/穿孔"]
 
 

@@ -1,5 +1,6 @@
 """A table that gives each photo a class and no box, as competitions and Roboflow's `_classes.csv` do."""
 
+import posixpath
 import re
 from collections.abc import Callable, Collection, Iterator
 from functools import cache
@@ -72,14 +73,13 @@ def _listing(source: Source, file: str) -> Iterator[tuple[str, Table]]:
 def _entries(source: Source, finder: ImageFinder, file: str, table: Table) -> list[Entry]:
     photo_column, more = first_among(table.header, PHOTO_COLUMNS) or "", PhotoColumns(table.header)
     rows = [(line, dict(zip(table.header, cells, strict=False))) for line, cells in table.rows]
-    if not any(finder.named(file, row[photo_column]) for _, row in rows):
+    if not any(finder.has_namesake(row[photo_column]) for _, row in rows):
         return []  # a table of something else
     described = {photo_column, more.crop, more.split, *more.subjects, *more.stages}
     columns = [name for name in table.header if name not in described]
     classes_in = _class_reader(source, file, columns, [row for _, row in rows])
     if classes_in is None:
         return []
-    source.read_files.add(file)
     entries: dict[str, Entry] = {}
     classes: dict[str, list[str] | None] = {}
     for line, row in rows:
@@ -99,9 +99,20 @@ def _entries(source: Source, finder: ImageFinder, file: str, table: Table) -> li
         earlier = classes.setdefault(path, [])
         if earlier is not None:
             earlier += stated
+    if _folders_know_better(classes):
+        return []
+    source.read_files.add(file)
     for path, entry in entries.items():
         set_classes(source, entry, classes[path] or [])
     return list(entries.values())
+
+
+def _folders_know_better(classes: dict[str, list[str] | None]) -> bool:
+    """Photos sorted by disease often come with a table whose `label` is a number, or whose `condition` is weather."""
+    folders = {posixpath.basename(posixpath.dirname(path)) for path in classes}
+    if len(folders) < 2 or not all(map(is_known_class, folders)):
+        return False
+    return not any(map(is_known_class, {name for stated in classes.values() for name in stated or []}))
 
 
 def _class_reader(source: Source, file: str, columns: list[str], rows: list[Row]) -> Callable[[Row], list[str]] | None:

@@ -123,6 +123,10 @@ class ImageFinder:
             self._found[file, stated, split] = path
         return self._found[file, stated, split]
 
+    def has_namesake(self, stated: str) -> bool:
+        name = posixpath.basename(stated.strip().replace("\\", "/"))
+        return bool(self._first_known((name, unquote(name), stem_of(name))))
+
     def uploaded_as(self, name: str) -> str | None:
         """The one photo that a web tool would rename so, with `_` for a space and no other punctuation."""
         if not self._by_upload_name:
