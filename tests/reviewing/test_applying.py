@@ -172,6 +172,7 @@ def test_a_new_box_with_no_class_holds_its_photo_back_and_a_typed_class_is_taken
     editor = Editor(dataset).edit("p0.jpg", [Object(BLIGHT, BOX), Object(NO_CLASS, OTHER_BOX)], "confirm")
     notes = editor.edit("p1.jpg", [Object(BLIGHT, BOX), Object("Odd Spots", OTHER_BOX)]).close().notes
     assert "'Odd Spots' became the new class tomato/odd_spots: source/p1.jpg" in notes
+    assert "source/p1.jpg: boxes added (1); drawn as tomato/odd_spots" in notes
     assert any("still needs a class" in note and "p0.jpg" in note for note in notes)
     assert (exported(dataset, tmp_path), len(seen(dataset, "p0.jpg"))) == (9, 2)
     assert "no_class" not in (tmp_path / "out/data.yaml").read_text()

@@ -116,6 +116,8 @@ class _EditCollector:
             self._note(image, f"Clash: edited, but excluded ({image.reason})")
         self.counts += edited.counts
         described = ", ".join(f"{change} ({count})" for change, count in edited.counts.items())
+        if edited.added_labels:  # the editor chooses a new box's class unless the user does
+            described += f"; drawn as {', '.join(sorted(edited.added_labels))}"
         self.changes.append(f"{self._name(image)}: {described}")
 
     def _name(self, image: Image) -> str:

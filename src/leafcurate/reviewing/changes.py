@@ -21,6 +21,7 @@ _CHANGE_OF_FIELD = {"box": MOVED, "label": RECLASSED, "stage": RESTAGED}
 class Edited:
     objects: list[Object]
     counts: Counter[str] = field(default_factory=Counter)
+    added_labels: set[str] = field(default_factory=set)
     clash: bool = False  # an edit overruled a change that another command made meanwhile
 
 
@@ -71,6 +72,7 @@ def replay_edits(
 
     added = [replace(item, provenance="review") for index, item in enumerate(edited) if index not in identities]
     result.counts.update(ADDED for _ in added)
+    result.added_labels = {item.label for item in added}
     added_meanwhile = [position for position in range(len(now)) if position not in position_now.values()]
     for ours, theirs in pair_objects([now[position] for position in added_meanwhile], added).items():  # both drew it
         result.clash |= current.pop(added_meanwhile[theirs]).label != added[ours].label

@@ -53,7 +53,6 @@ def samples(
         origin, mime_type = main_origin(image, origins[image.id]), mimetypes.guess_type(path)[0]
         reasons = {view: queues[view].reasons[image.id] for view in ranks[image.id]}
         files = [(each.source, _without_suffix(each.path)) for each in origins[image.id]]
-        label_ids = [_label_id(image.id, index) for index in range(len(image.objects))]
         documents.append(
             {
                 "_id": sample_id(image.id),
@@ -63,7 +62,7 @@ def samples(
                 "filepath": path,
                 "metadata": embedded("ImageMetadata", width=image.width, height=image.height, mime_type=mime_type),
                 "tags": sorted(states[image.id].tags),
-                "labels": detections(image, image.objects, label_ids),
+                "labels": labels(image),
                 "file": str(origin.place),
                 "source": origin.source,
                 "split": image.split_name,
@@ -84,14 +83,21 @@ def _without_suffix(path: str) -> str:
     return path.rpartition(".")[0]
 
 
-def detections(image: Image, objects: Sequence[Object], ids: Sequence[ObjectId] = ()) -> Document:
+def labels(image: Image) -> Document:
+    field = detections(image, image.objects)
+    for index, detection in enumerate(field["detections"]):
+        detection["_id"] = _label_id(image.id, index)
+    return field
+
+
+def detections(image: Image, objects: Sequence[Object]) -> Document:
     documents = []
-    for index, item in enumerate(objects):
+    for item in objects:
         x1, y1, x2, y2 = boxes.scaled(item.box, 1 / image.size[0], 1 / image.size[1])
         documents.append(
             embedded(
                 "Detection",
-                _id=ids[index] if ids else ObjectId(),
+                _id=ObjectId(),
                 attributes={},
                 tags=[],
                 label=item.label,
