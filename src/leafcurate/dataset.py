@@ -1,6 +1,6 @@
 """The Python face of a dataset: one method for each command, which imports only what that command needs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -135,21 +135,24 @@ class Dataset:
         seed: int | None = None,
         group_by: str | Sequence[str] = (),
         keep_test: bool = False,
+        test_source: str | Sequence[str] = (),
         fresh: bool = False,
     ) -> Summary:
         """Assign whole groups to splits, 7:2:1 by default. With the same settings as before, places only newcomers."""
         from leafcurate.curation.split.command import split
 
-        fields = _listed(group_by)
+        fields, test_sources = _listed(group_by), _listed(test_source)
         options = {
             "ratios": ratios if ratios is None or isinstance(ratios, str) else list(ratios),
             "folds": folds,
             "seed": seed,
             "group_by": fields,
             "keep_test": keep_test,
+            "test_source": test_sources,
             "fresh": fresh,
         }
-        return split(self._recording("split", options), ratios, folds, seed, fields, keep_test, fresh, self._pool())
+        store = self._recording("split", options)
+        return split(store, ratios, folds, seed, fields, keep_test, fresh, self._pool(), test_sources=test_sources)
 
     def augment(self, recipe: AnyPath, *, seed: int | None = None, balance: bool = False) -> Summary:
         """Save the recipe that `export` and `train` apply: `tomato`, `apricot`, a YAML file, or `none`."""
@@ -171,12 +174,33 @@ class Dataset:
         fold: int | None = None,
         stage_classes: bool = False,
         max_side: int | None = None,
+        tile: int | None = None,
+        mix: Mapping[str, float] | Sequence[str] | str | None = None,
+        overwrite: bool = False,
     ) -> Summary:
         """Write a trainer's format into a new folder, or over an earlier export."""
         from leafcurate.curation.export.command import export
 
-        summary = export(self._store, Path(out), format, fold, stage_classes, max_side, self._pool())
-        options = {"format": format, "fold": fold, "stage_classes": stage_classes, "max_side": max_side}
+        summary = export(
+            self._store,
+            Path(out),
+            format,
+            fold,
+            stage_classes,
+            max_side,
+            self._pool(),
+            tile=tile,
+            mix=mix,
+            overwrite=overwrite,
+        )
+        options = {
+            "format": format,
+            "fold": fold,
+            "stage_classes": stage_classes,
+            "max_side": max_side,
+            "tile": tile,
+            "mix": mix,
+        }
         record_export(self.path, self._store.head(), Path(out), options)
         return summary
 

@@ -1,9 +1,14 @@
 import json
+import os
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
-from support import BLIGHT, BOX, curate, field_files, jpeg, labelme, shape, write
+from rich.cells import cell_len
+from support import BLIGHT, BOX, curate, field_files, jpeg, labelme, merged, shape, write
+
+from leafcurate.schemas.telemetry import TELEMETRY_OFF
 
 
 def test_each_command_ends_with_the_next_and_list_keeps_its_contract(tmp_path):
@@ -11,7 +16,7 @@ def test_each_command_ends_with_the_next_and_list_keeps_its_contract(tmp_path):
     steps = [
         (["merge", "my field", "--into", "my leaves"], "curate dedupe 'my leaves'"),
         (["dedupe", "my leaves"], "curate split 'my leaves'"),
-        (["split", "my leaves", "--ratios", "7:2:1"], "curate augment 'my leaves' --recipe tomato"),
+        (["split", "my leaves", "--ratios", "7:2:1"], "curate export 'my leaves' OUT"),
         (["augment", "my leaves", "--recipe", "tomato"], "curate export 'my leaves' OUT --format yolo"),
         (["export", "my leaves", "out", "--format", "yolo"], "curate train out --model bsmamba --out RUN"),
         (["undo", "my leaves"], "curate log 'my leaves'"),
@@ -23,6 +28,7 @@ def test_each_command_ends_with_the_next_and_list_keeps_its_contract(tmp_path):
     first, *rest = map(json.loads, curate("list", "my leaves", "--json", cwd=tmp_path).stdout.splitlines())
     assert (len(rest), first["split"] in ("train", "val", "test"), first["group"]) == (9, True, first["id"])
     assert first.items() >= {"width": 100, "height": 80, "status": "kept", "duplicate_of": None, "fold": None}.items()
+    assert first["setting"] == "field"
     assert first["origins"][0].items() >= {"source": "my field", "path": "p0.jpg"}.items()
     assert (
         first["objects"][0].items()
@@ -40,6 +46,8 @@ def test_each_command_ends_with_the_next_and_list_keeps_its_contract(tmp_path):
         (["split", "leaves", "--ratios", "7:2:1", "--folds", "5"], 2, "not both"),
         (["export", "leaves", "out", "--format", "tfrecord"], 2, "yolo"),
         (["merge", "x"], 2, "--into"),
+        (["list", "leaves", "--where", "colour = 'red'"], 2, "no column colour"),
+        (["stats", "leaves", "--by", "colour"], 2, "class, stage"),
     ],
 )
 def test_errors_have_a_status_and_no_traceback(leaves, arguments, status, message):
@@ -52,8 +60,43 @@ def test_errors_have_a_status_and_no_traceback(leaves, arguments, status, messag
 def test_names_stay_text(tmp_path):
     write(tmp_path / "[red]s", {"\x1b[2Ja.jpg": jpeg(), "\x1b[2Ja.json": labelme(shape("[bold]x\x1b[0m"))})
     printed = curate("merge", "[red]s", "--into", "d", cwd=tmp_path).stdout + curate("list", "d", cwd=tmp_path).stdout
-    assert "[red]s/\\x1b[2Ja.jpg" in printed
+    assert "\n[red]s/\n" in printed
+    assert " \\x1b[2Ja.jpg\n" in printed
     assert "\x1b" not in printed
+
+
+def test_list_and_stats_fit_80_columns(tmp_path, monkeypatch):
+    monkeypatch.delenv("COLUMNS", raising=False)
+    name, label = "杏" * 30 + "-end.jpg", "strawberry/" + "_".join(["anthracnose"] * 4)
+    files = field_files(range(10)) | {name: jpeg(10), f"{name[:-4]}.json": labelme(shape(label), image=name)}
+    dataset = merged(tmp_path, files)
+    dataset.split(folds=5)
+    listed = curate("list", dataset.path, "--where", "crop = 'strawberry'").stdout.splitlines()
+    assert (len(listed), listed[-1].endswith("杏-end.jpg")) == (3, True)
+    counted = curate("stats", dataset.path).stdout.splitlines()
+    assert any(line.startswith(label) for line in counted)
+    assert max(map(cell_len, listed + counted)) <= 80
+
+
+def test_version():
+    assert curate("--version").stdout == f"leafcurate {version('leafcurate')}\n"
+
+
+def test_the_library_leaves_its_hosts_process_alone(tmp_path):
+    script = """
+import gc, os, sys
+before = dict(os.environ), gc.get_threshold()
+import leafcurate
+leaves = leafcurate.Dataset("leaves")
+leaves.merge("source"), leaves.split(), leaves.augment("tomato"), leaves.export("out"), leaves.stats(), leaves.show()
+changed = {name for name, _ in os.environ.items() - before[0].items()}
+changed = {name for name in changed if not name.startswith(("POLARS", "_RJEM", "LD_LIBRARY_PATH"))}  # polars and cv2
+assert (changed, gc.get_threshold()) == (set(), before[1]), changed
+"""
+    write(tmp_path / "source", field_files(range(10)))
+    environment = {name: value for name, value in os.environ.items() if name not in TELEMETRY_OFF}
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 
 
 def test_a_console_without_chinese(tmp_path, monkeypatch):

@@ -20,11 +20,11 @@ from leafcurate.schemas.records import Object
 TILE_SIDE = 256
 TILE = TILE_SIDE
 _GAP = 6
-_LETTER_SIZE = 11
-_LINE_HEIGHT = 14
+_LETTER_SIZE = 12
+_LINE_HEIGHT = 15
 _CAPTION_LINES = 2
-_STEP_LETTERS = 44  # as many as fit under a tile
-_NAMED_EACH = 8  # with more boxes than this, the names would hide the photo, so each is written once
+_STEP_LETTERS = 40  # as many as fit under a tile
+_NAMED_EACH = 4  # with more boxes than this, the names would hide the photo, so each is written once
 # Pillow's own font has only Latin letters. It looks for these among the fonts of Linux, Windows and macOS.
 _WIDE_FONTS = (
     "NotoSansCJK-Regular.ttc",
@@ -89,28 +89,28 @@ def draw_objects(
     for item in reversed(objects):
         box = [value * scale for value in item.box]
         draw.rectangle(box, outline=colour_of(item.label), width=max(2, letter_size // 6))
-    names = [(_name_of(item, with_confidence), item) for item in reversed(objects)]
-    for name, item in names if len(names) <= _NAMED_EACH or with_confidence else dict(names).items():
+    named = [(_name_of(item, with_confidence), item) for item in reversed(objects)]
+    if len(named) > _NAMED_EACH and not with_confidence:
+        named = list(dict(named).items())
+    for name, item in named:
         tag = _tag(name, colour_of(item.label), letter_size)
-        left = min(round(item.box[0] * scale) + 2, picture.width - tag.width)
-        top = round(item.box[1] * scale) + 1
-        if (item.box[3] - item.box[1]) * scale < 3 * tag.height and top > tag.height:
-            top -= tag.height + 1  # above a small box, which it would otherwise hide
-        picture.paste(tag, (max(left, 0), top), tag)
+        left = min(round(item.box[0] * scale), picture.width - tag.width)
+        top = round(item.box[1] * scale) - tag.height  # above the box, so as not to hide a small one
+        picture.paste(tag, (max(left, 0), max(top, 0)))
 
 
 def _name_of(item: Object, with_confidence: bool) -> str:
     confidence = f"{item.confidence:.2f}" if with_confidence else None
-    return " ".join(filter(None, (item.label, item.stage, confidence)))
+    return ", ".join(filter(None, (item.label, item.stage, confidence)))
 
 
 @lru_cache(512)
 def _tag(text: str, colour: str, size: int) -> PIL.Image.Image:
-    """Outlined lettering takes a millisecond to draw, and a dense photo repeats it hundreds of times."""
-    font, stroke = _font_for(text, size), max(1, size // 10)
-    _, _, right, bottom = font.getbbox(text, stroke_width=stroke)
-    tag = PIL.Image.new("RGBA", (int(right) + stroke, int(bottom) + stroke))
-    ImageDraw.Draw(tag).text((stroke, stroke), text, colour, font, stroke_width=stroke, stroke_fill="black")
+    """Cached, as a dense photo repeats one name hundreds of times."""
+    font, margin = _font_for(text, size), size // 5
+    _, top, right, bottom = font.getbbox(text)
+    tag = PIL.Image.new("RGB", (int(right) + 2 * margin, int(bottom - top) + 2 * margin), colour)
+    ImageDraw.Draw(tag).text((margin, margin - top), text, "black", font)
     return tag
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 import leafcurate
-from leafcurate.cli.options import DatasetPath
+from leafcurate.cli.options import DatasetPath, Where
 from leafcurate.cli.printing import print_step, print_summary
 
 _VIEWS = "Open at conflicts, duplicates, doubtful, unlabelled, stages, unknown, poor, wrong, errors or excluded."
@@ -14,6 +14,7 @@ _VIEWS = "Open at conflicts, duplicates, doubtful, unlabelled, stages, unknown, 
 
 def review(
     dataset: DatasetPath,
+    where: Where = None,
     editor: Annotated[str, Option("--with", metavar="fiftyone|labelme")] = "fiftyone",
     view: Annotated[str | None, Option(metavar="NAME", help=f"{_VIEWS} [default: all]")] = None,
     run: Annotated[Path | None, Option("--run", metavar="RUN", help="Show this model's predictions too.")] = None,
@@ -23,6 +24,14 @@ def review(
 ) -> None:
     """Correct boxes, classes and stages, as one revision."""
     summary = leafcurate.review(
-        dataset, editor, view=view, run=run, port=port, browser=browser, wrong_labels=wrong_labels, on_step=print_step
+        dataset,
+        editor,
+        where=where,
+        view=view,
+        run=run,
+        port=port,
+        browser=browser,
+        wrong_labels=wrong_labels,
+        on_step=print_step,
     )
     print_summary(summary)

@@ -96,7 +96,7 @@ def thumbnail_of(selection: Selection, photo: Photo, side: int) -> Thumbnail:
     [file] = selection.store.files_of([image])
     facts = [image.id[:_ID_DIGITS], photo.split, _why_unused(image), photo.origin.source]
     if not image.objects:
-        facts.append(image.image_label)
+        facts.append("empty" if image.annotation == "empty" else image.image_label)
     caption = [", ".join(filter(None, facts)), photo.origin.path.rpartition("/")[2]]
     return Thumbnail(file.decode(side, fit=True), file.size, image.objects, caption)
 

@@ -60,7 +60,7 @@ class Galleries:
         return [self._tile(photo.origin, photo.image.objects, photo.split) for photo in drawn]
 
     def _one_of_each_split(self, leak: AuditFinding, file_at: dict[str, File]) -> list[Tile]:
-        by_split = {file_at[path].part: file_at[path] for path in reversed(leak.paths)}
+        by_split = {file_at[path].split: file_at[path] for path in reversed(leak.paths)}
         in_order = dict.fromkeys([*SPLITS, *sorted(by_split, key=str)])
         return [self._tile(by_split[split].origin, [], split) for split in in_order if split in by_split]
 

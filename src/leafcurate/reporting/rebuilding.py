@@ -81,7 +81,7 @@ def plan_rebuild(store: Store, history: list[Revision], path: Path) -> Rebuild:
     if caveats:
         caveats.append("To share exactly this data, share the dataset's folder or an export.")
     document = {"dataset": f"{store.root.resolve().name}-rebuilt", "steps": writer.steps}
-    text = yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=1000)
+    text = yaml.safe_dump(document, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100)
     return Rebuild(path, _HEADER + text, writer.files, list(dict.fromkeys(caveats)))
 
 

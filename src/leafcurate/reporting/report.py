@@ -54,7 +54,8 @@ def write_report(data: Path, page: Path, workers: Workers) -> Report:
             audit=found.audit,
             credits=_credits(selection),
             unstated=UNSTATED,
-            left_out=_left_out(stats),
+            left_out=_reasons(stats, ("duplicate", "excluded", "unreadable")),
+            waiting=_reasons(stats, ("waiting",)),
             findings=_findings(found, selection),
             galleries=Galleries(selection, found),
             needs_dedupe=selection.is_dataset and not any(i.compared for i in found.contents.images.values()),
@@ -87,11 +88,11 @@ def _credits(selection: Selection) -> list[list[str]]:
     ]
 
 
-def _left_out(stats: Stats) -> list[list[Any]]:
+def _reasons(stats: Stats, fates: tuple[str, ...]) -> list[list[Any]]:
     reasons = Counter[tuple[str, str]]()
     for source in stats.sources:
         for count in source.files:
-            if fate_name(count) != "used":
+            if fate_name(count) in fates:
                 reasons[fate_name(count), count.reason or "cannot be decoded"] += count.files
     return [[fate, reason, files] for (fate, reason), files in sorted(reasons.items())]
 

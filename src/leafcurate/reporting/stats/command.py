@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from pathlib import Path
 
+from leafcurate.curation.dedupe.command import uncompared
 from leafcurate.curation.resolve.fates import Fate, fates_of
 from leafcurate.parallel.pool import Workers
 from leafcurate.reporting.photos import Selection, open_selection
@@ -93,6 +94,8 @@ def _what_is_counted(selection: Selection, tally: Tally) -> list[str]:
         notes.append("The dataset has no split yet, so an export would put them all in train.")
     elif plan.folds and not selection.fold:
         notes.append("Each fold's column is its test split. --fold K gives that fold's train, val and test.")
+    if uncompared(selection.contents):
+        notes.append("Some images have not been searched for copies yet: `curate dedupe` does that.")
     if UNPLACED in tally.splits:
         notes.append("The unplaced images came after the split. `curate split` places them.")
     return notes

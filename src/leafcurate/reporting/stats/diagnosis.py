@@ -12,8 +12,9 @@ from leafcurate.parallel.pool import Workers
 from leafcurate.reporting.stats.background import score_background
 from leafcurate.reporting.stats.counts import Diagnosis, relative_side
 from leafcurate.schemas.records import Match
+from leafcurate.schemas.settings import SourceFacts
 
-_NEARLY_ALL = 0.9  # the setting is measured, and a few photos of any source are misjudged
+_NEARLY_ALL = 0.9  # settings and lesions are measured, and a few in any source are misjudged
 # The median side of a box, as a share of the photo. Leaves in field photos have about 0.2 to 0.7, and spots under 0.1.
 _LESION_SIDE = 0.1
 _LEAF_SIDE = 0.2
@@ -39,7 +40,8 @@ def diagnose(
         elsewhere = [own for other, own in labels.items() if other != source and own]
         found = [
             _setting(files),
-            _box_kind(files),
+            _box_kind(files, contents.settings.facts[source]),
+            _held_back(source, files, contents),
             _augmentation(fates[source], altered),
             _copies_of_others(source, files, kept_from),
             _own_classes(labels[source], elsewhere),
@@ -58,13 +60,21 @@ def _setting(files: Sequence[Fate]) -> Diagnosis:
     return Diagnosis("mixed_settings", f"Mixed photos: {lab_share:.0%} lab and {1 - lab_share:.0%} field.")
 
 
-def _box_kind(files: Sequence[Fate]) -> Diagnosis | None:
+def _box_kind(files: Sequence[Fate], facts: SourceFacts) -> Diagnosis | None:
     boxes = [(item, fate.image.size) for fate in files for item in fate.origin.objects]
     if not boxes:
         return None
     sides = [relative_side(item, size) for item, size in boxes if not item.automatic]
     if len(sides) < _MOSTLY * len(boxes):
         return Diagnosis("automatic_boxes", "Its boxes were placed automatically around whole leaves, not drawn.")
+    # What `merge` was told, or measured on lab photos, is surer than a guess from the size.
+    lesion_share = sum(item.lesion for item, _ in boxes) / len(sides)
+    if lesion_share >= _NEARLY_ALL:
+        return Diagnosis("lesion_boxes", "Its boxes mark lesions.")
+    if lesion_share > 1 - _NEARLY_ALL:
+        return Diagnosis("mixed_boxes", f"{lesion_share:.0%} of its drawn boxes mark lesions, and the others leaves.")
+    if facts.options.get("--boxes") == ["leaf"]:
+        return Diagnosis("leaf_boxes", "Its boxes mark whole leaves.")
     side = statistics.median(sides)
     size = f"the median box is {side:.0%} of the photo's side"
     if side < _LESION_SIDE:
@@ -72,6 +82,13 @@ def _box_kind(files: Sequence[Fate]) -> Diagnosis | None:
     if side >= _LEAF_SIDE:
         return Diagnosis("leaf_boxes", f"By their size, its boxes mark whole leaves or fruits: {size}.")
     return Diagnosis("unclear_boxes", f"Its boxes may mark small leaves or large lesions: {size}.")
+
+
+def _held_back(source: str, files: Sequence[Fate], contents: Contents) -> Diagnosis | None:
+    if not any(fate.image.annotation == "held_back" for fate in files):
+        return None
+    causes = [found.cause for found in contents.findings if (found.kind, found.source) == ("held_back", source)]
+    return Diagnosis("held_back", f"Held back from exports: {'; '.join(causes)}.") if causes else None
 
 
 def _flipped_or_turned(contents: Contents) -> set[str]:

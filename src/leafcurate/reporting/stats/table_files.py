@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from leafcurate.curation.export.credits import _as_text as markdown_text
+from leafcurate.curation.export.credits import markdown_text
 from leafcurate.files.atomic import replacing
 from leafcurate.files.tables import write_csv
 from leafcurate.reporting.stats.counts import Counts
