@@ -146,6 +146,19 @@ def test_a_photo_goes_and_returns_with_its_copies_and_to_its_split(overruled):
     assert overruled.images() == before
 
 
+@pytest.mark.parametrize(("where", "left"), [("crop = 'apple'", set()), ("path = 'small.jpg'", {"large.jpg"})])
+def test_only_naming_the_wrong_copy_decides_a_conflict(tmp_path, where, left):
+    small, large = (200, 160), (300, 240)
+    files = photo("small", jpeg(0, small), shape(SCAB), size=small)
+    dataset = merged(
+        tmp_path, files | photo("large", encoded(picture(0, small).resize(large), quality=95), shape(), size=large)
+    )
+    dataset.dedupe()
+    dataset.exclude(where)
+    assert kept(dataset) == left
+    assert [image.annotation for image in dataset.images()] == ["boxed", "boxed"]
+
+
 def test_a_cap_keeps_the_varied_and_counts_a_photo_for_each_of_its_classes(tmp_path):
     colours = {"red": (200, 0, 0), "blue": (0, 0, 200)} | {f"green{n}": (0, 150 + n, 0) for n in range(6)}
     files = photo("both", jpeg(0), shape(), shape(SCAB, OTHER_BOX)) | photo("empty", jpeg(1))

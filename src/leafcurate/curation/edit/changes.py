@@ -44,7 +44,7 @@ def finish(
     """Commit the edit. `placements` says where images were before they were excluded."""
     notes = resolve_annotations(contents)
     notes += place_returned(contents, before.excluded, placements or {})
-    changed = store.commit(contents, shlex.join(command))
+    changed = store.commit(contents, " ".join(map(_quoted, command)))
     kept = {image.id for image in contents.images.values() if image.status == "kept"}
     gone, back = len(before.kept - kept), len(kept - before.kept)
     if gone or back:
@@ -60,6 +60,11 @@ def finish(
         notes=notes + waiting_notes(list(contents.images.values())),
         next_command=["curate", "stats", str(store.root)],
     )
+
+
+def _quoted(word: str) -> str:
+    """For a shell. SQL is full of single quotes, which are easier to read inside double ones."""
+    return f'"{word}"' if "'" in word and set(word).isdisjoint('"$`!\\') else shlex.quote(word)
 
 
 def place_returned(contents: Contents, were_excluded: set[str], placements: dict[str, Placement]) -> list[str]:

@@ -57,7 +57,10 @@ def _meeting(contents: Contents, where: str) -> Iterator[Exclusion]:
     """A condition that names `source` takes out that source's files, and leaves other sources' copies in use."""
     reason, named = f"excluded where {where}", columns_named(where)
     if "source" not in named:
-        yield from _of_photos(contents, chosen_ids(contents, where), reason)
+        chosen = chosen_ids(contents, where)
+        if named.isdisjoint({"id", "path"}):
+            chosen |= _disputed_originals(contents, chosen)
+        yield from _of_photos(contents, chosen, reason)
         return
     files = _chosen_files(contents, where)
     if named == {"source"}:  # the whole source, with any file that it gains later
@@ -65,6 +68,12 @@ def _meeting(contents: Contents, where: str) -> Iterator[Exclusion]:
             yield Exclusion(reason, source=source, revision=contents.revision)
     else:
         yield from _of_files(contents, files, reason)
+
+
+def _disputed_originals(contents: Contents, chosen: set[str]) -> set[str]:
+    """Not wanting potatoes does not show that a photo called both potato and tomato is a tomato, so both copies go."""
+    originals = filter(None, (contents.images[image_id].duplicate_of for image_id in chosen))
+    return {image_id for image_id in originals if contents.images[image_id].annotation == "conflict"}
 
 
 def _chosen_files(contents: Contents, where: str) -> Files:
