@@ -146,6 +146,11 @@ class Image(Struct, kw_only=True, gc=False):
         return self.split or (f"fold {self.fold}" if self.fold else None)
 
     @property
+    def labels(self) -> set[str]:
+        """Those of its objects, or else its class."""
+        return {item.label for item in self.objects} or set(filter(None, [self.image_label]))
+
+    @property
     def size(self) -> tuple[int, int]:
         return self.width or 0, self.height or 0
 

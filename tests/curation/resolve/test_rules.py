@@ -154,6 +154,25 @@ def test_a_corrected_export_replaces_its_source_and_an_untouched_one_has_no_say(
     ]
 
 
+@pytest.mark.parametrize(
+    ("other", "options", "waiting"),
+    [
+        (box(label=EARLY), {}, {"a", "b"}),
+        (box(label="potato/healthy"), {}, {"a", "b"}),
+        (box(label=HEALTHY), {}, set()),
+        (box(RIGHT, EARLY), {}, set()),
+        (box(stage="late"), {}, set()),
+        (box(label=EARLY), {"images": {"a": {"captured": "May"}, "b": {"captured": "June"}}}, set()),
+        (box(label=EARLY), {"reviews": [Review("a", objects=[box(provenance="review")])]}, {"b"}),
+        (box(label=EARLY), {"reviews": [Review("b", "exclude")]}, set()),
+        (box(label=EARLY), {"exclusions": [Exclusion("unwanted", "b")]}, {"a"}),
+    ],
+)
+def test_near_copies_wait_only_if_they_name_one_leaf_as_two_diseases(other, options, waiting):
+    contents = resolved([origin("a", box(stage="early")), origin("b", other)], [match("a", "b", "subject")], **options)
+    assert {name for name, image in contents.images.items() if image.waiting} == waiting
+
+
 def test_a_source_that_is_held_back_displaces_nothing():
     sound = box(provenance="auto")
     origins = [origin("big", box(), box(RIGHT), annotation="held_back", merged_at=2), origin("a", sound)]

@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from leafcurate.curation.edit.changes import classes_of
 from leafcurate.curation.resolve.precedence import DRAWN, trust
 from leafcurate.curation.store import Contents, Store
 from leafcurate.curation.store.array_cache import Batches, Records, cached
@@ -28,15 +27,15 @@ _STAGE_DISTANCE = 100  # in Lab levels: about as far as two unrelated photos are
 def beyond_cap(store: Store, contents: Contents, among: Collection[str], cap: int, workers: Workers) -> set[str]:
     """The kept images to exclude, so that no class is in more than `cap` of those that are left."""
     images = [image for _, image in sorted(contents.images.items()) if image.status == "kept" and image.id in among]
-    totals = Counter(label for image in images for label in classes_of(image))
-    crowded = [image for image in images if any(totals[label] > cap for label in classes_of(image))]
+    totals = Counter(label for image in images for label in image.labels)
+    crowded = [image for image in images if any(totals[label] > cap for label in image.labels)]
     if not crowded:
         return set()
     features = _features(store, crowded, workers)
     # Drawn boxes go first, and rare classes choose first, as a photo of two classes counts for both.
     rows_by_turn: dict[tuple[int, int, str], list[int]] = defaultdict(list)
     for row, image in enumerate(crowded):
-        for label in classes_of(image):
+        for label in image.labels:
             rows_by_turn[_tier(image), totals[label], label].append(row)
     rows_kept: dict[str, list[int]] = defaultdict(list)
     excluded = {image.id for image in crowded}
@@ -44,7 +43,7 @@ def beyond_cap(store: Store, contents: Contents, among: Collection[str], cap: in
         if len(rows_kept[label]) >= cap:
             continue
         for row in _most_varied_first(crowded, features, rows, rows_kept[label]):
-            classes = classes_of(crowded[row])
+            classes = crowded[row].labels
             if crowded[row].id in excluded and all(len(rows_kept[own]) < cap for own in classes):
                 excluded.remove(crowded[row].id)
                 for own in classes:

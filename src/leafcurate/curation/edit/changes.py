@@ -8,7 +8,7 @@ from leafcurate.curation.notes import title_for, waiting_notes
 from leafcurate.curation.resolve.annotations import resolve_annotations
 from leafcurate.curation.resolve.groups import by_group
 from leafcurate.curation.store import Contents, Store
-from leafcurate.schemas.records import Image, Placement
+from leafcurate.schemas.records import Placement
 from leafcurate.schemas.summary import Summary
 
 
@@ -26,12 +26,8 @@ class Before(NamedTuple):
         return cls(kept, {image.id for image in images if image.status == "excluded"}, _images_by_class(contents))
 
 
-def classes_of(image: Image) -> set[str]:
-    return {item.label for item in image.objects} or set(filter(None, [image.image_label]))
-
-
 def _images_by_class(contents: Contents) -> Counter[str]:
-    return Counter(label for image in contents.images.values() if image.trainable for label in classes_of(image))
+    return Counter(label for image in contents.images.values() if image.trainable for label in image.labels)
 
 
 def finish(

@@ -11,6 +11,7 @@ from leafcurate.curation.resolve.duplicates import Copy, both_ways, mark_duplica
 from leafcurate.curation.resolve.edits import DROPPED, origins_in_force
 from leafcurate.curation.resolve.groups import regroup
 from leafcurate.curation.resolve.lesions import separate_lesions
+from leafcurate.curation.resolve.near_copies import hold_back_near_copies
 from leafcurate.curation.resolve.precedence import best_origin, usable_origins
 from leafcurate.curation.resolve.published import fixed_test_images
 from leafcurate.curation.store import Contents
@@ -34,6 +35,8 @@ def resolve_annotations(contents: Contents) -> list[str]:
     fixed = fixed_test_images(contents)
     # A fixed test image stays in use before a reviewed one, and that before any other.
     copies = mark_duplicates(contents, Counter(dict.fromkeys(fixed, 2)) + Counter(edited))
+    # A photo that `exclude` took out, perhaps for its very label, still casts doubt on its near copies.
+    witnesses = {image.id for image in contents.images.values() if image.in_use} - rejected
     _exclude_photos(contents, copies, rejected)
     reconciler = Reconciler(origins)
     for image in contents.images.values():
@@ -44,6 +47,7 @@ def resolve_annotations(contents: Contents) -> list[str]:
             contents.findings += reviews.compare_copies(image, [copy.image for copy in own_copies], reviewed, origins)
         else:
             contents.findings += reconciler.reconcile(image, own_copies)
+    contents.findings += hold_back_near_copies(contents, origins, witnesses, reviewed)
     return regroup(contents, origins, fixed) + separate_lesions(contents)
 
 

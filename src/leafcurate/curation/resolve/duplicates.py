@@ -66,7 +66,7 @@ def mark_duplicates(contents: Contents, preferred: Mapping[str, Any]) -> dict[st
     copies: dict[str, list[Copy]] = defaultdict(list)
     for image_id in best_first:
         image, containers = images[image_id], links.containers[image_id]
-        originals = [other for other in containers if other in kept and _same_time(image.captured, times[other])]
+        originals = [other for other in containers if other in kept and same_time(image.captured, times[other])]
         if not originals and image_id in links.declared:
             # A layout's declared copy is not compared, so it follows its original to wherever that went.
             originals = list(filter(None, (images[other].duplicate_of for other in containers)))
@@ -80,7 +80,8 @@ def mark_duplicates(contents: Contents, preferred: Mapping[str, Any]) -> dict[st
     return dict(copies)
 
 
-def _same_time(first: str | None, second: str | None) -> bool:
+def same_time(first: str | None, second: str | None) -> bool:
+    """Whether two capture times could be those of one exposure."""
     return first is None or second is None or first == second
 
 
