@@ -36,7 +36,10 @@ def resolve_annotations(contents: Contents) -> list[str]:
     # A fixed test image stays in use before a reviewed one, and that before any other.
     copies = mark_duplicates(contents, Counter(dict.fromkeys(fixed, 2)) + Counter(edited))
     # A photo that `exclude` took out, perhaps for its very label, still casts doubt on its near copies.
-    witnesses = {image.id for image in contents.images.values() if image.in_use} - rejected
+    matched = {image_id for match in contents.matches for image_id in (match.first, match.second)}
+    witnesses = {
+        image_id for image_id in matched & contents.images.keys() if contents.images[image_id].in_use
+    } - rejected
     _exclude_photos(contents, copies, rejected)
     reconciler = Reconciler(origins)
     for image in contents.images.values():

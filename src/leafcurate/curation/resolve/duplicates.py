@@ -93,13 +93,16 @@ class _Links:
         self.wider_views = Counter[str]()  # how many images show more than it does
         self.declared: set[str] = set()  # copies by their source's layout
         restored = {review.image for review in contents.reviews if review.decision == "keep" or review.wrong_copy}
-        free = {image.id for image in contents.images.values() if image.in_use} - restored
+
+        def free(image_id: str) -> bool:
+            return image_id in contents.images and contents.images[image_id].in_use and image_id not in restored
+
         for origin in contents.origins:
-            if origin.copy_of in free and origin.image in free:
+            if origin.copy_of and free(origin.copy_of) and free(origin.image):
                 self.containers[origin.image][origin.copy_of] = self.containers[origin.copy_of][origin.image] = None
                 self.declared.add(origin.image)
         for match in contents.matches:
-            if match.kind == "copy" and match.first in free and match.second in free:
+            if match.kind == "copy" and free(match.first) and free(match.second):
                 self._add(match)
 
     def _add(self, match: Match) -> None:
