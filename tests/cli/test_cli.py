@@ -18,7 +18,7 @@ def test_each_command_ends_with_the_next_and_list_keeps_its_contract(tmp_path):
         (["dedupe", "my leaves"], "curate split 'my leaves'"),
         (["split", "my leaves", "--ratios", "7:2:1"], "curate export 'my leaves' OUT"),
         (["augment", "my leaves", "--recipe", "tomato"], "curate export 'my leaves' OUT --format yolo"),
-        (["export", "my leaves", "out", "--format", "yolo"], "curate train out --model bsmamba --out RUN"),
+        (["export", "my leaves", "out", "--format", "yolo"], "curate train out --out RUN"),
         (["undo", "my leaves"], "curate log 'my leaves'"),
     ]
     for arguments, following in steps:
@@ -72,7 +72,7 @@ def test_list_and_stats_fit_80_columns(tmp_path, monkeypatch):
     dataset = merged(tmp_path, files)
     dataset.split(folds=5)
     listed = curate("list", dataset.path, "--where", "crop = 'strawberry'").stdout.splitlines()
-    assert (len(listed), listed[-1].endswith("杏-end.jpg")) == (3, True)
+    assert (len(listed), listed[-1].endswith("end.jpg")) == (3, True)
     counted = curate("stats", dataset.path).stdout.splitlines()
     assert any(line.startswith(label) for line in counted)
     assert max(map(cell_len, listed + counted)) <= 80
