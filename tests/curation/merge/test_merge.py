@@ -1,5 +1,3 @@
-from datetime import datetime
-
 import pytest
 from PIL import Image
 from support import (
@@ -7,6 +5,7 @@ from support import (
     BOX,
     boxes_of,
     by_path,
+    encoded,
     field_files,
     hashes,
     jpeg,
@@ -20,6 +19,7 @@ from support import (
 )
 
 from leafcurate import CurateError, Dataset
+from leafcurate.schemas.errors import UsageError
 
 OTHER = [[60, 10], [90, 30]]
 
@@ -49,16 +49,6 @@ def test_a_source_merged_again_brings_in_its_changes(tmp_path):
         "kept",
     ]
     assert "unchanged" in dataset.merge(tmp_path / "source").title
-
-
-def test_two_sources_with_one_name_do_not_replace_each_other(tmp_path):
-    first = write(tmp_path / "may/photos", {"a.jpg": jpeg(0), "a.json": labelme(shape())})
-    second = write(tmp_path / "june/photos", {"a.jpg": jpeg(1), "a.json": labelme(shape())})
-    dataset = Dataset(tmp_path / "dataset")
-    for source in (first, second, second, first):
-        dataset.merge(source)
-    assert [(i.origins[0].source, i.status) for i in dataset.images()] == [("photos", "kept"), ("photos-2", "kept")]
-    assert len(dataset.log()) == 2
 
 
 def test_identical_files_are_one_image_with_the_richer_annotations_in_force(tmp_path):
@@ -193,66 +183,60 @@ def test_an_estimated_stage_is_never_exported(tmp_path):
     assert manifest(tmp_path / "out")["classes"] == [BLIGHT]
 
 
-def taken_at(seed, time):
-    exif = Image.Exif()
-    exif.get_ifd(0x8769)[0x9003] = datetime.fromisoformat(time).strftime("%Y:%m:%d %H:%M:%S")
-    return jpeg(seed, exif=exif)
+def test_only_judges_an_empty_photo_by_its_crop(tmp_path):
+    files = {}
+    for seed, (folder, label) in enumerate([("a", BLIGHT), ("b", "apple/scab"), ("Potato", BLIGHT), ("c", None)]):
+        files |= {f"{folder}/empty.jpg": jpeg(seed), f"{folder}/empty.json": labelme(image="empty.jpg")}
+        if label:
+            files |= {f"{folder}/a.jpg": jpeg(10 + seed), f"{folder}/a.json": labelme(shape(label))}
+    dataset = merged(tmp_path, files, only="tomato/late*")
+    kept = [path for path, image in by_path(dataset).items() if image.status == "kept" and "empty" in path]
+    assert kept == ["a/empty.jpg"]
+    dataset.merge(tmp_path / "source", only="*")
+    assert {image.status for image in dataset.images()} == {"kept"}
 
 
-def test_sensors_by_file_name(tmp_path):
-    table = "Orchard log\nFile name;Tree;Plot;Temperature (°C);Light\n"
-    table += "P0.JPG;7;A;21,5;n/a\np1;7;A;-3;800\nlost.jpg;8;A;20;1\n"
-    dataset = merged(tmp_path, field_files(range(3)), sensors=write(tmp_path, {"s.csv": table}) / "s.csv")
-    first, second, third = dataset.images()
-    assert [i.sensors for i in (first, second, third)] == [
-        {"temperature_c": 21.5},
-        {"temperature_c": -3, "light": 800},
-        {},
-    ]
-    assert first.keys == {"tree": "7", "plot": "A"}
-    assert first.group == second.group != third.group
-    assert [(finding.kind, finding.line) for finding in dataset.findings()] == [("unmatched_row", 5)]
-    assert "unchanged" in dataset.merge(tmp_path / "source").title
-    dataset.export(tmp_path / "out")
-    (back := Dataset(tmp_path / "back")).merge(tmp_path / "out")
-    assert back.images()[0].sensors == first.sensors
+@pytest.mark.parametrize("into", ["dataset", "other"])
+def test_a_datasets_own_folders_are_no_source(tmp_path, into):
+    dataset = merged(tmp_path, field_files([0]))
+    (tmp_path / "link").symlink_to(dataset.path / "images")
+    for folder in (dataset.path / "images", (dataset.path / dataset.images()[0].file).parent, tmp_path / "link"):
+        with pytest.raises(CurateError, match="is part of the dataset"):
+            Dataset(tmp_path / into).merge(folder)
 
 
-@pytest.mark.parametrize("row", ["21,5;12.500", "21,5 °C;12\N{NO-BREAK SPACE}500 lux", "21.5;12,500.0", "21.5;1.25e4"])
-def test_sensor_numbers_as_spreadsheets_write_them(tmp_path, row):
-    write(tmp_path, {"s.csv": f"file;temp;light\np0.jpg;{row}"})
-    assert merged(tmp_path, field_files([0]), sensors=tmp_path / "s.csv").images()[0].sensors == {
-        "temp": 21.5,
-        "light": 12500,
-    }
-
-
-def test_a_sensor_table_inside_the_source_is_not_reported_as_unread(tmp_path):
-    dataset = merged(tmp_path, field_files([0]) | {"s.csv": "file,t\np0,1"}, sensors=tmp_path / "source/s.csv")
-    assert (dataset.images()[0].sensors, dataset.findings()) == ({"t": 1}, [])
-
-
-def test_sensors_by_plot_and_nearest_time(tmp_path):
-    photos = {"plot A/a": "2024-05-31 10:20", "B/b": "2024-05-31 10:40", "B/c": "2024-06-15 10:00"}
-    files = {f"{name}.jpg": taken_at(seed, time) for seed, (name, time) in enumerate(photos.items())}
-    files |= {f"{name}.json": labelme(shape()) for name in photos}
-    rows = [f"{plot},31/05/2024,{hour}:00,{base + hour}" for plot, base in (("A", 40), ("B", 70)) for hour in (10, 11)]
-    write(tmp_path, {"s.csv": "\n".join(["plot,date,time,humidity", *rows])})
-    images = by_path(merged(tmp_path, files, sensors=tmp_path / "s.csv"))
-    assert [images[f"{name}.jpg"].sensors for name in photos] == [{"humidity": 50}, {"humidity": 81}, {}]
+def test_the_summary_starts_with_a_file_that_may_hold_the_missing_labels(tmp_path):
+    files = {"images/a.jpg": jpeg(), "images/b.jpg": jpeg(1), "train.csv": "x,y\n1,2"}
+    files |= {"more/c.jpg": jpeg(2), "more/c.xml": voc(BOX, image="c.jpg")}
+    notes = Dataset(tmp_path / "dataset").merge(write(tmp_path / "source", files)).notes
+    assert notes[0].startswith("source/train.csv")
 
 
 @pytest.mark.parametrize(
-    ("table", "message"),
-    [
-        ("plot,time,t\nA,01/02/2024 10:00,5", "line 2: is '01/02/2024 10:00' day or month first"),
-        ('file,light\np0.jpg,"12,500"', "line 2: is light '12,500' a decimal or thousands"),
-        ("file,t\np0.jpg,1\na,2\nb,broken", "line 4: t 'broken' is not a number"),
-        ("file,t\np0.jpg,1\np0.jpg,2", "lines 2 and 3 give different values"),
-        ("file,t\nother.jpg,1", "no row matches a photo"),
-        ("a,b\n1,2", "no rows under a header"),
-    ],
+    ("options", "message"),
+    [({"setting": "farm"}, "lab or field"), ({"boxes": "spot"}, "leaf or lesion"), ({"name": "a/b"}, "without /")],
 )
-def test_a_doubtful_sensor_table_is_an_error(tmp_path, table, message):
-    with pytest.raises(CurateError, match=message):
-        merged(tmp_path, field_files([0]), sensors=write(tmp_path, {"s.csv": table}) / "s.csv")
+def test_a_wrong_option_is_named(tmp_path, options, message):
+    with pytest.raises(UsageError, match=message):
+        merged(tmp_path, field_files([0]), **options)
+
+
+def test_plantvillage_files_without_a_uuid_join_their_other_variants(tmp_path):
+    rust, uuid = "Corn_(maize)___Common_rust_", "00000000-0000-4000-8000-000000000001"
+    segmented = Image.new("RGB", (100, 80))
+    segmented.paste("green", (10, 20, 50, 60))
+    files = {
+        f"color/{rust}/RS_Rust 1.JPG": jpeg(0),
+        f"grayscale/{rust}/RS_Rust 1.JPG": jpeg(1),
+        f"segmented/{rust}/{uuid}___RS_Rust 1_final_masked.png": encoded(segmented, "PNG"),
+        f"color/{rust}/RS_Rust 2.JPG": jpeg(2),
+        f"color/{rust}/RS_Rust 2_flipLR.JPG": jpeg(3),
+        # One name in another class, or twice in one variant, is another photo.
+        "color/Corn_(maize)___healthy/RS_Rust 1.JPG": jpeg(4),
+        f"color/{rust}/3.jpg": jpeg(5),
+        f"color/{rust}/3.jpeg": jpeg(6),
+    }
+    images = list(map(by_path(merged(tmp_path, files)).get, files))
+    first, second = images[0].id, images[3].id
+    assert [image.duplicate_of for image in images] == [None, first, first, None, second, None, None, None]
+    assert (boxes_of(images[0]), images[0].setting) == ([BOX], "lab")

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from leafcurate.files.images import Pixels
+from leafcurate.files.images import Pixels, resize
 from leafcurate.schemas.records import Setting
 
 THUMBNAIL_SIDE = 32  # a JPEG of 256 pixels decodes to this as quickly as it can be checked at all
@@ -49,9 +49,9 @@ class Ground(Struct, gc=False):
 
 
 def measure_ground(rgb: Pixels) -> Ground:
-    thumbnail = cv2.resize(rgb, (THUMBNAIL_SIDE, THUMBNAIL_SIDE), interpolation=cv2.INTER_AREA)
+    thumbnail = resize(rgb, (THUMBNAIL_SIDE, THUMBNAIL_SIDE))
     lab = cv2.cvtColor(thumbnail, cv2.COLOR_RGB2Lab).reshape(-1, 3)
-    lightness, a, b = np.sort(lab[_BORDER], axis=0)[len(_BORDER) // 2].tolist()
+    lightness, a, b = np.sort(lab.take(_BORDER, axis=0), axis=0, kind="stable")[len(_BORDER) // 2].tolist()
     if a - 128 < _GREENEST_GROUND or b - 128 > _YELLOWEST_GROUND:
         return Ground()
     distance = np.hypot(lab[:, 1] - np.float32(a), lab[:, 2] - np.float32(b))
