@@ -218,7 +218,7 @@ def test_the_summary_starts_with_a_file_that_may_hold_the_missing_labels(tmp_pat
 )
 def test_a_wrong_option_is_named(tmp_path, options, message):
     with pytest.raises(UsageError, match=message):
-        merged(tmp_path, field_files([0]), **options)
+        Dataset(tmp_path / "dataset").merge(write(tmp_path / "source", field_files([0])), **options)
 
 
 def test_plantvillage_files_without_a_uuid_join_their_other_variants(tmp_path):

@@ -93,8 +93,9 @@ class _Merge:
     def add(self, location: Path) -> None:
         # Which source this is shows only once it is read, so it is read as the one that lay here was.
         likely = self.options.name or identity.last_merged_from(location, self.store.root, self.contents)
-        encoding = _word(self._stated(likely), "--encoding")
-        with open_source(location, self.store.scratch, encoding, self.options.workers) as source:
+        stated = self._stated(likely)
+        encoding, as_is = _word(stated, "--encoding"), "--as-is" in stated
+        with open_source(location, self.store.scratch, encoding, self.options.workers, as_is=as_is) as source:
             self._add(source, location)
 
     def _add(self, source: Source, location: Path) -> None:

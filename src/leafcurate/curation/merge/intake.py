@@ -1,6 +1,5 @@
 """A worker's part of a merge: hash, check, measure and copy each photo, and find the leaf of a class-only one."""
 
-import hashlib
 import os
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,6 +12,7 @@ from leafcurate.augment.leaf import WORKING_SIDE, Leaf, find_leaf, leaf_from_seg
 from leafcurate.curation.merge.setting import THUMBNAIL_SIDE, Ground, measure_ground
 from leafcurate.curation.store.paths import image_file
 from leafcurate.files.atomic import write_atomically
+from leafcurate.files.content_id import content_id
 from leafcurate.files.images import PREVIEW_SIDE, Photo, Pixels, encode_preview, resize, shrunk, wants_preview
 from leafcurate.schemas.errors import FileError
 from leafcurate.schemas.records import Image
@@ -46,20 +46,16 @@ def take_in(folders: Folders, requests: Sequence[Request]) -> list[Intake]:
     return [_take_in(folders, request) for request in requests]
 
 
-def _content_id(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]
-
-
 def _take_in(folders: Folders, request: Request) -> Intake:
     try:
         data = _read(request.file)
     except FileError as error:
-        return Intake(Image(id=_content_id(request.path.encode()), status="unreadable", reason=error.cause))
-    image_id, segmented, segmented_id = _content_id(data), b"", None
+        return Intake(Image(id=content_id(request.path.encode()), status="unreadable", reason=error.cause))
+    image_id, segmented, segmented_id = content_id(data), b"", None
     if request.wants_leaf:
         with suppress(FileError):  # that file's own request reports it
             segmented = _read(request.segmented_file) if request.segmented_file else b""
-        segmented_id = _content_id(segmented) if segmented else ""
+        segmented_id = content_id(segmented) if segmented else ""
     earlier = request.earlier
     unchanged = earlier and (earlier.image.id, earlier.segmented) == (image_id, segmented_id)
     if earlier and unchanged and earlier.image.file and _is_held(folders, earlier.image.file, len(data)):

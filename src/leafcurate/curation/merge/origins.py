@@ -136,7 +136,9 @@ class _Annotator:
         wanted, removed = self._objects(entry, shapes)
         if entry.exported:
             origin.corrected = _statements([*wanted, *removed]) != _statements(entry.exported.objects)
-        if complete:
+        if entry.held_back:
+            origin.annotation = "held_back"
+        elif complete:
             origin.annotation = "boxed" if shapes else "empty"
         else:
             origin.annotation = "incomplete"
