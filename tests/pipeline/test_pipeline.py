@@ -1,3 +1,4 @@
+import inspect
 import json
 from collections import Counter
 
@@ -6,6 +7,7 @@ from PIL import Image
 from support import field_files, write
 
 from leafcurate import CurateError, Dataset, demo, run_pipeline
+from leafcurate.pipeline.file import STEPS
 
 START = "dataset: leaves\nmerge: {sources: [field]}\n"
 
@@ -42,6 +44,8 @@ train: {data: out, model: yolov8n, out: run, epochs: 1, imgsz: 64, pretrained: f
         ("train: {model: aslvn, out: field}", "never overwritten"),
         ("augment: {recipe: potato}", "no such recipe"),
         ("relabel: {map: gone.yaml}", "gone.yaml: no such file"),
+        ('include: {where: "crop = \'tomato"}', "crop = 'tomato"),
+        ("export: {out: out, mix: {lab: 7}}", "lab"),
         ("exclude: {}", "needs `where`, `cap` or both"),
         ("steps: [dedupe]", "so `merge` must be one of its entries"),
         ("split: {folds: 5}\nexport: {out: out}", "needs a `fold`"),
@@ -85,6 +89,26 @@ steps:
 def test_a_wrong_step_is_named_by_its_number(tmp_path, steps, message):
     with pytest.raises(CurateError, match=rf"p\.yaml: {message}"):
         run_pipeline(write(tmp_path, {"p.yaml": f"dataset: leaves\nsteps: {steps}"}) / "p.yaml")
+
+
+@pytest.mark.parametrize("name", STEPS)
+def test_a_step_has_a_key_for_each_option_of_its_method(name):
+    options = set(inspect.signature(getattr(Dataset, name)).parameters) - {"self", "suggest"}
+    assert set(STEPS[name].__struct_fields__) == options
+
+
+def test_the_edits_come_between_dedupe_and_split(tmp_path):
+    write(tmp_path / "field", field_files(range(12), labels=("tomato/healthy", "tomato/late_blight")))
+    edits = """
+relabel: {map: map.yaml}
+exclude: {where: "label = 'tomato/leaf_mold'"}
+include: {where: "path = 'p1.jpg'"}
+split: {ratios: "5:1:1"}
+"""
+    write(tmp_path, {"p.yaml": START + edits, "map.yaml": "tomato/late_blight: tomato/leaf_mold"})
+    run_pipeline(tmp_path / "p.yaml")
+    in_use = Counter(image.objects[0].label for image in Dataset(tmp_path / "leaves").images() if image.split)
+    assert in_use == {"tomato/healthy": 6, "tomato/leaf_mold": 1}
 
 
 def test_the_demo_finds_its_planted_copies_and_marks_its_images(tmp_path, monkeypatch):

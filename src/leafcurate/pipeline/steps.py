@@ -8,7 +8,8 @@ from msgspec import Struct
 from leafcurate.augment.recipe import BUILT_IN, load_recipe
 from leafcurate.converters.source import check_sources_exist
 from leafcurate.curation.examples.augment import NO_RECIPE
-from leafcurate.curation.export.command import check_format
+from leafcurate.curation.examples.mix import parse_mix
+from leafcurate.curation.export.layouts import check_format
 from leafcurate.dataset import Dataset
 from leafcurate.schemas.errors import FileError, UsageError
 from leafcurate.schemas.settings import split_plan
@@ -101,10 +102,22 @@ class Exclude(Step, kw_only=True):
     def check(self, folder: Path) -> None:
         if self.where is None and self.cap is None:
             raise UsageError("`exclude` needs `where`, `cap` or both")
+        if self.where is not None:
+            _check_condition(self.where)
 
 
 class Include(Step, kw_only=True):
     where: str
+
+    def check(self, folder: Path) -> None:
+        _check_condition(self.where)
+
+
+def _check_condition(where: str) -> None:
+    """Its syntax alone: which columns there are is known only after the merge."""
+    from leafcurate.curation.resolve.selection import columns_named
+
+    columns_named(where)
 
 
 class Split(Step, kw_only=True):
@@ -143,11 +156,13 @@ class Export(Step, kw_only=True):
     stage_classes: bool | None = None
     max_side: int | None = None
     tile: int | None = None
+    mix: dict[str, float] | list[str] | str | None = None
     overwrite: bool | None = None
 
     def check(self, folder: Path) -> None:
         if self.format is not None:
             check_format(self.format)
+        parse_mix(self.mix)
 
     def keywords(self, folder: Path) -> dict[str, Any]:
         return super().keywords(folder) | {"out": path_from(folder, self.out)}

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from leafcurate.converters import labelme
-from leafcurate.curation.export.command import readable_name
+from leafcurate.curation.export.rows import readable_name
 from leafcurate.curation.resolve.edits import main_origin
 from leafcurate.curation.store import Contents
 from leafcurate.files.text import read_json, write_json
