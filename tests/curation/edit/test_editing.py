@@ -48,7 +48,7 @@ def small(tmp_path_factory):
     ("where", "expected"),
     [
         ("crop = 'apple'", "a"),
-        ("crop <> 'tomato'", "a"),
+        ("Crop <> 'tomato'", "a"),
         ("label IS NULL", "c"),
         ("label LIKE '%blight' AND box_width = 40 AND width = 100", "ab"),
         ("crop = 'apple' AND box_width = 40", ""),
@@ -196,7 +196,7 @@ def test_a_dropped_class_never_leaves_a_photo_that_passes_for_empty(tmp_path):
 
 def test_a_name_that_the_dataset_never_had_is_refused_and_a_map_may_be_used_twice(tmp_path):
     dataset = merged(tmp_path, field_files(range(2)))
-    with pytest.raises(CurateError, match=f"no class 'tomato/lat_blight'. It has: {BLIGHT}"):
+    with pytest.raises(CurateError, match=f"no class 'tomato/lat_blight'. Did you mean {BLIGHT}"):
         relabel(dataset, f"tomato/lat_blight: {EARLY}")
     relabel(dataset, f"{BLIGHT}: {EARLY}")
     assert "unchanged" in relabel(dataset, f"{BLIGHT}: {EARLY}").title

@@ -39,6 +39,8 @@ def exclude(store: Store, where: str | None = None, cap: int | None = None, work
         by_target = {(row.source, row.image): row for row in (*rows, *contents.exclusions)}
         contents.exclusions = list(by_target.values())
         summary = finish(store, contents, before, command)
+    if cap and not any(image.compared for image in contents.images.values()):
+        summary.notes.append("Copies of one photo may have counted twice: run `curate dedupe` before a cap")
     if not rows:
         summary.notes.insert(0, f"No class has more than {cap} such images" if cap else _nothing_meets(contents, where))
     elif summary.table and contents.settings.split:
@@ -126,7 +128,7 @@ def _withdraw(contents: Contents, files: Files) -> list[Exclusion]:
     """Remove the exclusions that hold these files, and return them."""
     images, sources = {image_id for _, image_id in files}, {source for source, _ in files}
     photos = {row.copy_of or row.image for row in contents.exclusions if not row.source and row.image in images}
-    staying, withdrawn = [], []
+    staying, withdrawn = list[Exclusion](), list[Exclusion]()
     for row in contents.exclusions:
         if row.source is None:
             holds_one = (row.copy_of or row.image) in photos

@@ -52,8 +52,11 @@ class _MapReader:
                 self._labels_in[origin.source] |= origin.labels
         in_force = {item.label for image in contents.images.values() for item in image.objects}
         self._labels = in_force.union(*self._labels_in.values())
-        self._former_labels = {label for origin in contents.origins for label in origin.labels}
-        self._former_labels.update(label for step in contents.settings.relabellings for label in step.renames)
+        # A map may be used twice, or be written for several datasets. Any other name is a slip of the pen.
+        self._real_labels = self._labels.union(
+            self._taxonomy.labels, *(step.renames for step in contents.settings.relabellings)
+        )
+        self._real_labels.update(label for origin in contents.origins for label in origin.labels)
         self.relabelling = Relabelling(sources=sorted(self._sources))
         self.notes: list[str] = []
 
@@ -61,13 +64,16 @@ class _MapReader:
         source, _, bare_name = name.rpartition(SOURCE_SEPARATOR)
         if source in self._sources:
             labels = self._labels_named(bare_name.strip(), self._labels_in[source])
+        elif source and self._labels_named(bare_name.strip(), self._labels):
+            raise FileError(file, f"there is no source '{source}'. The sources are: {', '.join(self._sources)}")
         else:
             source, bare_name, labels = "", name, self._labels_named(name, self._labels)
-        if not labels and self._labels_named(bare_name, self._former_labels | self._labels):
-            self.notes.append(f"'{name}' has no images now, so that line does nothing")
+        if not labels and self._labels_named(bare_name, self._real_labels):
+            self.notes.append(f"'{name}' has no images here, so that line does nothing")
         elif not labels:
-            nearest = get_close_matches(bare_name, self._labels, cutoff=0.5) or sorted(self._labels)
-            raise FileError(file, f"the dataset has no class '{name}'. It has: {', '.join(nearest)}")
+            nearest = get_close_matches(bare_name, self._labels, 1)
+            hint = f"Did you mean {nearest[0]}?" if nearest else f"Its classes are: {', '.join(sorted(self._labels))}"
+            raise FileError(file, f"the dataset has no class '{name}'. {hint}")
         for label in labels:
             new = target and self._label_for(target, label)
             if new != label:

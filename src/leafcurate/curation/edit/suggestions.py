@@ -14,7 +14,7 @@ from leafcurate.curation.resolve.edits import origins_in_force
 from leafcurate.curation.store import Contents, Store
 from leafcurate.schemas import boxes
 from leafcurate.schemas.records import Origin
-from leafcurate.schemas.taxonomy import UNKNOWN_CROP, Taxonomy, words
+from leafcurate.schemas.taxonomy import UNKNOWN_CROP, Taxonomy
 
 _NEAR_RATIO = 0.85  # a slip of a letter or two in a name of ten; early and late blight have 0.67
 _LEAST_PHOTOS = 2  # one photo is a mistake, and for review
@@ -75,7 +75,7 @@ def _likeness(label: str, other: str) -> float:
     (crop, _, name), (other_crop, _, other_name) = label.partition("/"), other.partition("/")
     if crop not in (other_crop, UNKNOWN_CROP) or _GRADE.findall(name) != _GRADE.findall(other_name):
         return 0
-    if sorted(words(name)) == sorted(words(other_name)):
+    if sorted(name.split("_")) == sorted(other_name.split("_")):
         return 1
     return SequenceMatcher(None, name, other_name).ratio()
 

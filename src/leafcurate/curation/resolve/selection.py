@@ -78,8 +78,10 @@ def chosen_rows(contents: Contents, where: str, columns: Collection[str]) -> pl.
     known, condition = _columns_of(contents), _parse(where)
     named = set(condition.meta.root_names())
     for name in sorted(named - known.keys()):
-        _refuse_unknown_column(name, known)
-    rows = _rows(contents, every_origin=bool(named & _FILE_COLUMNS))
+        if name.lower() not in known:
+            _refuse_unknown_column(name, known)
+        known[name] = known[name.lower()]  # SQL's names have no case, but polars' do
+    rows = _rows(contents, every_origin=bool(columns_named(where) & _FILE_COLUMNS))
     try:
         return _table(rows, known, {*named, *columns}).filter(condition).select(*columns)
     except pl.exceptions.PolarsError as error:
@@ -87,7 +89,7 @@ def chosen_rows(contents: Contents, where: str, columns: Collection[str]) -> pl.
 
 
 def columns_named(where: str) -> set[str]:
-    return set(_parse(where).meta.root_names())
+    return {name.lower() for name in _parse(where).meta.root_names()}
 
 
 def _parse(where: str) -> pl.Expr:
