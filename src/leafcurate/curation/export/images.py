@@ -12,9 +12,8 @@ from leafcurate.augment.recipe import recipe_from_dict
 from leafcurate.curation.examples.copies import CopyTask, Decoded, load_donors
 from leafcurate.curation.examples.splits import Example
 from leafcurate.curation.export.pieces import Piece, crops_of, tiles_of
-from leafcurate.files.atomic import write_atomically
 from leafcurate.files.content_id import content_id
-from leafcurate.files.images import StoredFile, encode_jpeg, shrunk
+from leafcurate.files.images import encode_jpeg, shrunk
 from leafcurate.schemas import boxes
 from leafcurate.schemas.errors import FileError
 from leafcurate.schemas.records import Object
@@ -45,10 +44,6 @@ def write_photos(root: Path, cutting: Cutting, tasks: Sequence[CopyTask]) -> lis
     return [written for task in tasks for written in _write_photo(root, cutting, task.example, task.stem)]
 
 
-def write_images(root: Path, _recipe: None, _donors: Path, _side: None, tasks: Sequence[CopyTask]) -> list[Written]:
-    return write_photos(root, Cutting(), tasks)
-
-
 def write_copies(root: Path, saved_recipe: dict[str, Any], donors: Path, tasks: Sequence[CopyTask]) -> list[Written]:
     """A copy's `photo` is that of its example, which the caller knows."""
     recipe = recipe_from_dict(saved_recipe)
@@ -64,12 +59,6 @@ def write_copies(root: Path, saved_recipe: dict[str, Any], donors: Path, tasks: 
             objects, parents = sample.layout.to_objects(), list(dict.fromkeys(sample.parents))
             written.append(Written(decoded.id, path, checksum, sample.size, objects, "", None, parents, sample.steps))
     return written
-
-
-def write_as_jpeg(folder: Path, files: Sequence[StoredFile]) -> list[None]:
-    for file in files:
-        write_atomically(folder / f"{Path(file.path).stem}.jpg", encode_jpeg(file.decode()))
-    return [None] * len(files)
 
 
 def _write_photo(root: Path, cutting: Cutting, example: Example, stem: str) -> Iterator[Written]:

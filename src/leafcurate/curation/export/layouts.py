@@ -30,7 +30,7 @@ def write_format(root: Path, format_name: str, classes: list[str], rows: list[Ex
         _write_train_list(root, rows)
         return [row.path for row in rows]
     if format_name == PARQUET:
-        from leafcurate.curation.export.parquet import pack  # polars is slow to load
+        from leafcurate.curation.export.parquet import pack  # pyarrow is slow to load
 
         paths = pack(root, classes, rows)
     else:

@@ -1,34 +1,38 @@
-"""Parquet files with the images inside, laid out as Hugging Face's `datasets` expects them."""
+"""Parquet files with the images inside, laid out as Hugging Face's `datasets` expects them.
+
+They are written with pyarrow: polars has only Arrow's large types, which `datasets` does not take for an image.
+"""
 
 import json
 import posixpath
 from pathlib import Path
 from typing import Any
 
-import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from leafcurate.converters.entries import Exported
 from leafcurate.curation.export.rows import classes_in
 from leafcurate.schemas.records import SPLITS
 
 _SPLIT_NAMES = {"train": "train", "val": "validation", "test": "test"}
-_SHARD_BYTES = 256 << 20  # a shard is held in memory while it is written
+_SHARD_BYTES = 500_000_000  # as `datasets` itself shards
 _ROW_GROUP = 100  # images; a reader decodes a whole row group to get at one row
 _TEXT_COLUMNS = ("image_id", "annotation", "setting", "source", "group", "cut_from")
 _NUMBER_COLUMNS = ("width", "height", "repeats")
 _OBJECTS = {
-    "bbox": pl.List(pl.List(pl.Float64)),
-    "category": pl.List(pl.Int64),
-    "stage": pl.List(pl.String),
-    "provenance": pl.List(pl.String),
+    "bbox": pa.list_(pa.list_(pa.float64())),
+    "category": pa.list_(pa.int64()),
+    "stage": pa.list_(pa.string()),
+    "provenance": pa.list_(pa.string()),
 }
-_SCHEMA: dict[str, Any] = {
-    "image": pl.Struct({"bytes": pl.Binary, "path": pl.String}),
-    "label": pl.Int64,
-    "objects": pl.Struct(_OBJECTS),
-    "synthetic": pl.Boolean,
-    **dict.fromkeys(_TEXT_COLUMNS, pl.String),
-    **dict.fromkeys(_NUMBER_COLUMNS, pl.Int64),
+_COLUMNS = {
+    "image": pa.struct({"bytes": pa.binary(), "path": pa.string()}),
+    "label": pa.int64(),
+    "objects": pa.struct(_OBJECTS),
+    "synthetic": pa.bool_(),
+    **dict.fromkeys(_TEXT_COLUMNS, pa.string()),
+    **dict.fromkeys(_NUMBER_COLUMNS, pa.int64()),
 }
 
 
@@ -36,16 +40,16 @@ def pack(root: Path, classes: list[str], rows: list[Exported]) -> list[str]:
     """Returns each image's place, as its Parquet file and its name."""
     (root / "data").mkdir()
     class_ids = {label: number for number, label in enumerate(classes)}
-    metadata = {"huggingface": json.dumps({"info": {"features": _features(classes)}})}
+    schema = pa.schema(_COLUMNS, {"huggingface": json.dumps({"info": {"features": _features(classes)}})})
     places = {}
     for split in SPLITS:
         shards = _shards(root, [row for row in rows if row.split == split])
         for number, shard in enumerate(shards):
             file = f"data/{_SPLIT_NAMES[split]}-{number:05}-of-{len(shards):05}.parquet"
-            table = pl.DataFrame([_record(root, row, class_ids) for row in shard], _SCHEMA)
-            table.write_parquet(
-                root / file, compression="snappy", statistics=False, row_group_size=_ROW_GROUP, metadata=metadata
-            )
+            with pq.ParquetWriter(root / file, schema) as writer:
+                for start in range(0, len(shard), _ROW_GROUP):
+                    records = [_record(root, row, class_ids) for row in shard[start : start + _ROW_GROUP]]
+                    writer.write_table(pa.Table.from_pylist(records, schema))
             places |= {row.path: f"{file}/{posixpath.basename(row.path)}" for row in shard}
     return [places[row.path] for row in rows]
 
