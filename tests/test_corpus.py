@@ -1,11 +1,14 @@
 """The main job on real images, with the exports checked by the tools that will read them."""
 
 import json
+import shutil
+from collections import Counter
+from pathlib import Path
 
 import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
-from support import BLIGHT, hashes
+from support import BLIGHT, hashes, manifest
 from ultralytics.cfg import get_cfg
 from ultralytics.data import build_yolo_dataset
 
@@ -61,7 +64,12 @@ def test_ultralytics_reads_every_image_and_box_of_a_moved_export(job, monkeypatc
     )
     for split, row in job[3]["yolo"].items():
         labels = build_yolo_dataset(get_cfg(), data[split], 16, data, mode="val").labels
-        assert (len(labels), sum(len(label["cls"]) for label in labels)) == (row["images"], row["boxes"])
+        boxes = {label["im_file"]: len(label["cls"]) for label in labels}
+        assert (len(boxes), sum(boxes.values())) == (row["images"], row["boxes"])
+        stated = [image for image in manifest(job[0] / "yolo")["images"] if image["split"] == split]
+        assert Counter(Path(label["im_file"]).name for label in labels) == {
+            Path(image["path"]).name: image.get("repeats", 1) for image in stated
+        }
     assert hashes(job[0] / "yolo/images") == before
 
 
@@ -78,6 +86,14 @@ def test_pycocotools_scores_a_moved_export_against_itself_at_one(job, split):
     assert evaluation.stats[0] == pytest.approx(1.0)
 
 
-@pytest.mark.parametrize("format", ["yolo", "coco"])
-def test_audit_finds_no_leak_in_an_export(job, format):
-    assert [finding for finding in audit(job[0] / format).findings if finding.kind in ("leak", "same_subject")] == []
+def test_a_dataset_and_its_export_get_one_verdict(job):
+    ours, exported = audit(job[0] / "leaves"), audit(job[0] / "coco")
+    assert (ours.verdict, ours.test_photos) == (exported.verdict, exported.test_photos)
+    assert (ours.verdict, ours.test_photos) == ("no leakage", job[3]["coco"]["test"]["images"])
+
+
+def test_the_exported_photos_do_not_leak_when_they_are_compared_afresh(job, tmp_path):
+    shutil.copytree(job[0] / "yolo/images", tmp_path / "images", ignore=shutil.ignore_patterns("*-aug?.jpg"))
+    result = audit(tmp_path)
+    assert len(result.parts) == 3
+    assert [finding for finding in result.findings if finding.kind in ("leak", "same_subject")] == []

@@ -102,6 +102,39 @@ def test_one_tree_on_both_sides_is_leakage(tmp_path, leaves):
     assert (result.leakage, len(found(result, "same_subject"))) == (True, 1)
 
 
+def test_the_share_of_test_photos_that_leak(tmp_path):
+    images = {f"train/{seed}": picture(seed, SIZE) for seed in range(3)}
+    images |= {f"test/{seed}": picture(seed, SIZE).transpose(0) for seed in range(2, 6)}
+    result = audit(yolo(tmp_path, images | {"val/0": picture(0, SIZE)}))
+    assert (result.test_photos, result.leaked_test_photos, result.leaked_test_share) == (4, 1, 0.25)
+
+
+def test_a_test_photo_inside_a_training_mosaic_leaks(tmp_path):
+    mosaic = Image.new("RGB", (640, 480))
+    for seed in range(4):
+        mosaic.paste(picture(seed, SIZE), (seed % 2 * 320, seed // 2 * 240))
+    images = {
+        "train/mosaic": mosaic,
+        "train/a": picture(0, SIZE),
+        "test/b": picture(3, SIZE),
+        "test/c": picture(9, SIZE),
+    }
+    result = audit(yolo(tmp_path, images))
+    assert found(result, "leak") == {
+        ("images/test/b.jpg", "images/train/mosaic.jpg"): "a photo in test is part of a mosaic in train"
+    }
+    assert result.leaked_test_share == 0.5
+
+
+@pytest.mark.parametrize("change", ["copied", "added", "replaced"])
+def test_an_exports_own_comparisons_do_not_hide_what_was_changed_since(tmp_path, leaves, change):
+    leaves.export(out := tmp_path / "out")
+    train, test = (min((out / "images" / split).iterdir()) for split in ("train", "test"))
+    target = {"copied": test.with_name(train.name), "added": test.with_name("new.jpg"), "replaced": test}[change]
+    target.write_bytes(train.read_bytes() if change == "copied" else encoded(Image.open(train).transpose(0)))
+    assert list(found(audit(out), "leak")) == [(f"images/test/{target.name}", f"images/train/{train.name}")]
+
+
 def test_data_with_no_split_has_no_leak(tmp_path):
     result = audit(write(tmp_path, field_files(range(2))))
     assert (result.leakage, result.parts, result.files) == (False, {}, 2)

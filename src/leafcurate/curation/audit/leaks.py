@@ -53,10 +53,6 @@ class File(NamedTuple):
     split: str | None  # or the fold that tests it
     origin: Origin
 
-    @property
-    def part(self) -> str | None:
-        return self.split
-
 
 def find_leaks(contents: Contents, files: list[File]) -> Iterator[AuditFinding]:
     """Also the copies within one split, which are no leak."""
