@@ -16,7 +16,7 @@ from leafcurate.curation.examples.training_data import open_scoring_data
 from leafcurate.detectors.config import ModelConfig
 from leafcurate.detectors.inference.detections import detect
 from leafcurate.detectors.inference.networks import load_network
-from leafcurate.detectors.monitoring.progression import Array, likelihoods, read_prior, sighting, step
+from leafcurate.detectors.monitoring.progression import Array, likelihoods, observation, read_prior, step
 from leafcurate.pipeline.demo.orchard import DAYS_APART, READINGS, states_on, write_orchard
 
 DISEASE = "apricot/brown_rot"
@@ -44,7 +44,9 @@ def filter_against_single_photos(run: Path, dataset: Dataset) -> ModelConfig:
         photos = sorted(data.splits["test"], key=lambda example: data.contexts[example.id].captured)
         for photo, found in zip(photos, detect(network, photos), strict=True):
             seen = found.confident(config.confidence).to_objects(config)
-            series[data.contexts[photo.id].plant].append((sighting(photo.objects, DISEASE), sighting(seen, DISEASE)))
+            series[data.contexts[photo.id].plant].append(
+                (observation(photo.objects, DISEASE), observation(seen, DISEASE))
+            )
     right = []
     for visits in series.values():
         belief = read_prior().first_belief()

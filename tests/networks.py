@@ -1,5 +1,7 @@
 """Untrained networks to test with."""
 
+from types import SimpleNamespace
+
 import torch
 
 from leafcurate.detectors.config import ModelConfig
@@ -15,13 +17,15 @@ def model_of(name, switches=None, sensors=(), **options):
         sensors=list(sensors),
         stage_counts={"a": [1, 1, 1]},
     )
-    return build(config, **options)
+    model = build(config, **options)
+    model.args = SimpleNamespace(box=7.5, cls=0.5, dfl=1.5)  # the loss gains, which a trainer would set
+    return model
 
 
-def settled(model):
+def with_statistics(model):
     """With batch statistics that are not the identity, as after training."""
     with torch.no_grad():
-        for _ in range(12):
+        for _ in range(8):
             model.train()(torch.rand(4, 3, 64, 64))
     return model.eval()
 

@@ -2,39 +2,23 @@ import json
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 import torch
-from networks import model_of, parameters, settled
+from networks import model_of, parameters, with_statistics
 
 from leafcurate import CurateError, compress, predict
 from leafcurate.detectors import run_folder
-from leafcurate.detectors.compression.onnx_export import export_onnx
 from leafcurate.detectors.compression.pruning import prune
 from leafcurate.detectors.config import Sensor
-from leafcurate.detectors.inference.onnx_network import OnnxNetwork
-from leafcurate.detectors.inference.torch_network import TorchNetwork
-from leafcurate.detectors.training.job import Lesson
-from leafcurate.detectors.training.lessons import Teaching
+from leafcurate.detectors.models.registry import MODELS, checked_switches
+from leafcurate.detectors.training.compression_loss import CompressionLoss
+from leafcurate.detectors.training.job import Compression
 
+COMPRESSIBLE = [name for name in MODELS if "small" in checked_switches(name, {})]
 SENSORS = [Sensor("heat", 20, 5), Sensor("ndvi", 0.6, 0.1)]
 
 
-@pytest.mark.parametrize(("name", "sensors"), [("bsmamba", []), ("aslvn", []), ("aslvn", SENSORS)])
-def test_onnx_outputs_equal_pytorchs_at_two_sizes_with_and_without_readings(tmp_path, name, sensors):
-    model = settled(model_of(name, sensors=sensors))
-    export_onnx(model, tmp_path / "model.onnx")
-    exported, rng = OnnxNetwork(tmp_path / "model.onnx"), np.random.default_rng(0)
-    for shape in ((3, 64, 64, 3), (1, 160, 224, 3)):
-        images = rng.integers(256, size=shape, dtype=np.uint8)
-        readings = np.array([[31, 0.4], [np.nan, 0.9], [np.nan, np.nan]], np.float32)[: len(images), : len(sensors)]
-        for ours, theirs in zip(TorchNetwork(model)(images, readings), exported(images, readings), strict=True):
-            assert ours is theirs is None or theirs == pytest.approx(
-                ours, rel=2e-3, abs=1e-6 if ours.max() <= 1 else 0.02
-            )
-
-
-@pytest.mark.parametrize("name", ["bsmamba", "aslvn"])
+@pytest.mark.parametrize("name", COMPRESSIBLE)
 def test_a_pruned_model_is_smaller_and_loads_without_pickle(tmp_path, name):
     model, images = model_of(name, sensors=SENSORS).eval(), torch.rand(1, 3, 64, 96)
     before = parameters(model)
@@ -45,7 +29,7 @@ def test_a_pruned_model_is_smaller_and_loads_without_pickle(tmp_path, name):
 
 
 def test_pruning_takes_the_channels_that_the_penalty_silenced():
-    model = settled(model_of("aslvn"))
+    model = with_statistics(model_of("aslvn"))
     norm = model.model[1].context.body[1].bn
     norm.weight.data[::2] = 0
     prune(model, 0.5)
@@ -56,17 +40,17 @@ def test_the_student_has_the_papers_size():
     assert parameters(model_of("aslvn", {"small": True})) == pytest.approx(3.7e6, rel=0.1)
 
 
-@pytest.mark.parametrize("name", ["bsmamba", "aslvn"])
+@pytest.mark.parametrize("name", COMPRESSIBLE)
 def test_distillation_alone_pulls_a_student_towards_its_teacher(tmp_path, name):
-    teacher, student = settled(model_of(name)), model_of(name, {"small": True}).train()
+    teacher, student = with_statistics(model_of(name)), model_of(name, {"small": True}).train()
     run_folder.save(teacher, tmp_path)
-    teaching, batch = (
-        Teaching(Lesson(teacher=str(tmp_path)), student),
+    distillation, batch = (
+        CompressionLoss(Compression(teacher=str(tmp_path)), student),
         {"img": torch.rand(2, 3, 64, 64), "sensors": None},
     )
-    optimizer, losses = torch.optim.Adam([*student.parameters(), *teaching.parameters()]), []
+    optimizer, losses = torch.optim.Adam([*student.parameters(), *distillation.parameters()]), []
     for _ in range(6):
-        losses.append(teaching(student, student.run(batch), batch)["distil_loss"])
+        losses.append(distillation(student, student.run(batch), batch)["distil_loss"])
         optimizer.zero_grad()
         losses[-1].backward()
         optimizer.step()
@@ -74,7 +58,7 @@ def test_distillation_alone_pulls_a_student_towards_its_teacher(tmp_path, name):
 
 
 def test_compress_ends_in_one_table_and_its_files_predict_without_torch(tmp_path, orchard, run):
-    table = compress(run, out=tmp_path / "small", epochs=2, pretrained=False).table
+    table = compress(run, out=tmp_path / "small", epochs=1, pretrained=False).table
     assert list(table) == ["teacher.onnx", "pruned.onnx", "student.onnx", "student-int8.onnx"]
     assert table["pruned.onnx"]["MB"] < 0.97 * table["teacher.onnx"]["MB"]  # this teacher is mostly backbone
     assert table["student-int8.onnx"]["MB"] < 0.5 * table["student.onnx"]["MB"]

@@ -1,17 +1,18 @@
-import copy
-
+import numpy as np
 import pytest
 import torch
-from networks import model_of, parameters, settled
-from ultralytics.cfg import get_cfg
-from ultralytics.nn.tasks import DetectionModel
+from networks import model_of, parameters, with_statistics
 
 from leafcurate import CurateError
-from leafcurate.detectors import pretrained
+from leafcurate.detectors import pretrained, run_folder
+from leafcurate.detectors.compression.onnx_export import export_onnx
 from leafcurate.detectors.config import Sensor
+from leafcurate.detectors.inference.networks import load_network
+from leafcurate.detectors.inference.torch_network import TorchNetwork
 from leafcurate.detectors.layers.depthwise import FastDepthwiseGradients
-from leafcurate.detectors.models.build import MODELS
+from leafcurate.detectors.libraries.ultralytics_api import DetectionModel
 from leafcurate.detectors.models.class_loss import assigned_rows
+from leafcurate.detectors.models.registry import MODELS, checked_switches
 from leafcurate.detectors.states import allowed_states
 from leafcurate.schemas.records import Object
 
@@ -42,12 +43,12 @@ def test_bsmamba_with_every_change_off_is_yolov8s():
 
 
 @pytest.mark.parametrize(("name", "switches"), VARIANTS)
-def test_every_parameter_gets_a_gradient(name, switches):
+def test_the_training_loss_reaches_every_parameter(name, switches):
     model = model_of(name, switches, [Sensor("t", 0, 1)]).train()
-    model.args = get_cfg()
-    boxes = torch.tensor([[0.5, 0.5, side, side] for side in (0.1, 0.4, 0.95)] * 2)
+    # Each level of an untrained head predicts boxes of its own size, and learns only from a box near that.
+    boxes = torch.tensor([[0.5, 0.5, side / 64, side / 64] for side in (20, 100, 480)] * 2)
     batch = {
-        "img": torch.rand(6, 3, 96, 96),
+        "img": torch.rand(6, 3, 64, 64),
         "bboxes": boxes,
         "cls": torch.arange(6.0)[:, None],
         "batch_idx": torch.arange(6.0),
@@ -55,26 +56,34 @@ def test_every_parameter_gets_a_gradient(name, switches):
         "states": torch.eye(4, dtype=torch.bool)[[1, 2, 3, 1, 2, 3]],
         "sensors": torch.randn(6, 1),
     }
-    # An untrained model may match no box at the coarsest level, and the loss then skips that level.
-    raw = model.run(batch)
-    (model(batch)[0].sum() + sum(raw[key].square().mean() for key in ("boxes", "stages") if key in raw)).backward()
+    model(batch)[0].sum().backward()
     idle = [n for n, p in model.named_parameters() if p.requires_grad and (p.grad is None or not p.grad.any())]
     assert idle == []
     assert all(p.grad.isfinite().all() for p in model.parameters() if p.requires_grad)
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_fused_outputs_equal_the_plain_ones(name):
-    model, images = settled(model_of(name)), torch.rand(1, 3, 96, 160)
-    with torch.no_grad():
-        expected = model(images)[0]
-        fused = copy.deepcopy(model).fuse(verbose=False)
-        assert parameters(fused) < parameters(model)
-        torch.testing.assert_close(fused(images)[0], expected, rtol=1e-3, atol=1e-4)
+def test_a_saved_fused_or_exported_model_gives_the_same_outputs(tmp_path, name):
+    sensors = [Sensor("heat", 20, 5), Sensor("ndvi", 0.6, 0.1)] if "sensors" in checked_switches(name, {}) else []
+    model, rng = with_statistics(model_of(name, sensors=sensors)), np.random.default_rng(0)
+    run_folder.write_weights(model, tmp_path / "alone.safetensors")
+    export_onnx(model, tmp_path / "model.onnx")
+    fused, exported = load_network(tmp_path / "alone.safetensors"), load_network(tmp_path / "model.onnx")
+    assert parameters(fused.detector) < parameters(model)
+    for shape in ((3, 64, 64, 3), (1, 160, 224, 3)):
+        images = rng.integers(256, size=shape, dtype=np.uint8)
+        readings = np.array([[31, 0.4], [np.nan, 0.9], [np.nan, np.nan]], np.float32)[: len(images), : len(sensors)]
+        expected = TorchNetwork(model)(images, readings)
+        assert (expected.stages is not None) == MODELS[name].stage_head
+        for outputs in (fused(images, readings), exported(images, readings)):
+            np.testing.assert_allclose(outputs.boxes, expected.boxes, rtol=2e-3, atol=0.02)
+            np.testing.assert_allclose(outputs.scores, expected.scores, rtol=2e-3, atol=1e-6)
+            if expected.stages is not None:
+                np.testing.assert_allclose(outputs.stages, expected.stages, rtol=2e-3, atol=1e-6)
 
 
 def test_the_stage_loss_uses_each_anchors_own_box_and_skips_unstated_stages():
-    (model := model_of("aslvn")).args = get_cfg()
+    model = model_of("aslvn", {"small": True})
     logits = torch.randn(2, 3, 2)
     batch = {"batch_idx": torch.tensor([0.0, 1, 1]), "stages": torch.tensor([-1, 0, 2])}
     rows = assigned_rows(torch.tensor([[True, False], [False, True]]), torch.tensor([[0, 0], [0, 1]]), batch)
@@ -128,9 +137,18 @@ def test_coco_weights_reach_the_wrapped_backbone(release):
     assert torch.equal(model.model[4][0].cv1.conv.weight, published.model[4].cv1.conv.weight)
 
 
-def test_without_weights_it_says_so_and_starts_from_scratch(release, capsys):
-    assert model_of("yolov8n", pretrained=True).start == "scratch"
-    assert "cannot get yolov8n.pt" in capsys.readouterr().err
+def test_a_failed_download_stops_with_the_ways_to_go_on(release):
+    with pytest.raises(CurateError, match=r"(?s)cannot download .*yolov8s.pt.*--backbone mobilenet.*--no-pretrained"):
+        model_of("bsmamba", pretrained=True)
+
+
+def test_timm_weights_that_cannot_be_had_stop_it_too(monkeypatch):
+    def offline(*_, **__):
+        raise OSError("no network")
+
+    monkeypatch.setattr("timm.models._builder.load_pretrained", offline)
+    with pytest.raises(CurateError, match=r"mobilenetv3.*no network.*--no-pretrained"):
+        model_of("aslvn", pretrained=True)
 
 
 def test_a_checkpoint_runs_no_code(release):

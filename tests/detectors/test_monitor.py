@@ -46,12 +46,14 @@ def test_a_tree_that_is_likelier_to_change_is_visited_sooner():
     assert [prior.days_to_next_visit(belief, RATES) for belief in np.eye(4)] == [6, 4, 4, 14]
 
 
-def test_a_folder_and_its_table_give_each_tree_most_urgent_first(tmp_path, orchard, run):
+def test_a_folder_and_its_table_give_each_tree_the_latest_stages_first(tmp_path, orchard, run):
     photos = orchard.path.with_name("photos")
     summary = monitor(run, photos, sensors=photos / READINGS, out=tmp_path / "out")
     rows = list(csv.DictReader((tmp_path / "out/monitor.csv").read_text("utf-8-sig").splitlines()))
     assert sorted(row["tree"] for row in rows) == sorted(f"tree {n}" for n in range(1, 13))
-    assert [row["next visit"] for row in rows] == sorted(row["next visit"] for row in rows)
+    order = [(["late", "middle", "early", "healthy"].index(row["stage"]), row["next visit"]) for row in rows]
+    assert order == sorted(order)
+    assert order[0][0] < order[-1][0]
     last = {f"tree {i.keys['tree']}": i.objects[0].stage for i in sorted(orchard.images(), key=lambda i: i.captured)}
     assert sum((row["stage"] == "healthy") == (last[row["tree"]] is None) for row in rows) >= 9
     assert summary.notes[0].startswith("Learned from the dated series")

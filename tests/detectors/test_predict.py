@@ -1,11 +1,12 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 from PIL import Image
 from support import encoded, write
 
-from leafcurate import CurateError, Dataset, predict
+from leafcurate import CurateError, Dataset, Predictor, predict
 from leafcurate.schemas.boxes import iou
 
 
@@ -38,7 +39,8 @@ def test_boxes_land_on_the_leaves_with_a_stage_and_a_broken_photo_is_named(tmp_p
 
 def test_a_photo_stored_sideways_gives_the_upright_ones_boxes(tmp_path, run, diseased):
     upright = Image.open(next(iter(diseased))).resize((200, 150))
-    (exif := Image.Exif())[0x0112] = 6
+    exif = Image.Exif()
+    exif[0x0112] = 6
     sideways = encoded(upright.transpose(Image.Transpose.ROTATE_90), "WEBP", exif=exif, lossless=True)
     write(tmp_path, {"in/a.png": encoded(upright, "PNG"), "in/a.webp": sideways})
     predict(run, tmp_path / "in", out=tmp_path / "out", confidence=0.01)
@@ -77,3 +79,19 @@ def test_a_pickle_in_place_of_the_weights_is_not_run(tmp_path, run, diseased):
     with pytest.raises(CurateError, match=r"best\.safetensors: missing, damaged"):
         predict(copy, *diseased, out=tmp_path / "out")
     assert not (tmp_path / "ran").exists()
+
+
+def test_arrays_pil_images_and_a_lone_weights_file_give_the_commands_boxes(tmp_path, run, diseased):
+    photo = Image.open(next(iter(diseased))).resize((200, 150))
+    photo.save(tmp_path / "a.png")
+    predict(run / "best.safetensors", tmp_path / "a.png", out=tmp_path / "out", confidence=0.05)
+    expected = [(item["label"], item["box"]) for item in results(tmp_path / "out")[0]["objects"]]
+    predictor = Predictor(shutil.copy(run / "best.safetensors", tmp_path / "mine.safetensors"), confidence=0.05)
+    sideways = photo.transpose(Image.Transpose.ROTATE_90)
+    sideways.getexif()[0x0112] = 6
+    for image in (np.asarray(photo), photo, photo.convert("RGBA"), sideways, tmp_path / "a.png"):
+        assert [(item.label, list(item.box)) for item in predictor(image)] == expected != []
+    assert predictor(photo, {"ndvi": 0.5}) != predictor(photo)
+    for wrong in (np.asarray(photo) / 255, np.zeros((3, 64, 64), np.uint8), [photo]):
+        with pytest.raises(CurateError, match=r"must be uint8|cannot predict on a list"):
+            predictor(wrong)

@@ -41,7 +41,8 @@ def test_a_run_resumed_within_an_epoch_ends_with_the_same_weights_though_the_dat
     tmp_path, dataset, monkeypatch
 ):
     train(dataset, "aslvn", tmp_path / "whole", **QUICK)
-    interrupted(monkeypatch, 5, dataset, "aslvn", run := tmp_path / "run", **QUICK)
+    run = tmp_path / "run"
+    interrupted(monkeypatch, 5, dataset, "aslvn", run, **QUICK)
     dataset.split(seed=9)
     with pytest.raises(CurateError, match="add --resume"):
         train(dataset, "aslvn", run, **QUICK)
@@ -97,7 +98,7 @@ def test_a_preset_trains_with_its_optimizer_and_recipe(tmp_path, dataset):
 
 # What Ultralytics starts on each GPU, with two CPU processes in their place.
 WORKER = """
-import os, sys, pathlib, leafcurate.detectors, torch
+import os, sys, pathlib, torch
 from leafcurate.detectors.training.trainer import Trainer, arguments
 parallel = torch.nn.parallel.DistributedDataParallel
 start = parallel.__init__
@@ -107,7 +108,7 @@ trainer = Trainer(overrides=arguments(pathlib.Path(sys.argv[1])))
 torch.set_num_threads(1)
 trainer.world_size, trainer._setup_ddp = 2, lambda: None
 trainer.train()
-print(trainer.position.steps, sum(p.double().sum().item() for p in trainer.model.parameters()), *(d[0] for d in trainer.draws))
+print(trainer.position.steps, sum(p.double().sum().item() for p in trainer.model.parameters()), *(d[0] for d in trainer.sampler))
 """  # noqa: E501
 
 

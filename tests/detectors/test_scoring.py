@@ -35,7 +35,9 @@ def noisy(count):
             (np.tile(rng.uniform(0, 300, 2), 2) + np.array([0, 0, 80, 60]), rng.integers(3))
             for _ in range(rng.integers(4))
         ]
-        examples.append(example(number, *(Object(CLASSES[c], tuple(box)) for box, c in true)))
+        examples.append(
+            example(number, *(Object(CLASSES[c], tuple(box), difficult=rng.random() < 0.2) for box, c in true))
+        )
         rows = [(box + rng.normal(0, 7, 4), rng.random(), (c + (rng.random() < 0.3)) % 3) for box, c in true * 2]
         found.append(detections(*rows))
     return examples, found
@@ -47,6 +49,8 @@ def by_pycocotools(examples, found):
         Exported(path="", id="", split="val", width=400, height=400, objects=e.objects, group="") for e in examples
     ]
     truth.dataset = coco.document(CLASSES, images)
+    for row, item in zip(truth.dataset["annotations"], (o for e in examples for o in e.objects), strict=True):
+        row["iscrowd"] = int(item.difficult)
     truth.createIndex()
     evaluation = COCOeval(truth, truth.loadRes(coco_results(found)), "bbox")
     evaluation.evaluate()
@@ -77,6 +81,37 @@ def test_hundreds_of_boxes_in_one_photo_can_all_be_found():
     assert match(CLASSES, [crowded], [detections(*((box, 0.9, 0) for box in boxes))]).score.map50 == pytest.approx(1)
 
 
+def figures_of(*pairs):
+    config = ModelConfig(model="", classes=CLASSES, confidence=0.5, stage_counts={"x/a": [1, 0, 5], "x/b": [0, 0, 3]})
+    contexts = {e.id: Context(Place("lab" if e.id == "4" else "field", ""), e.id, [], None, None) for e, _ in pairs}
+    return measure(config, *map(list, zip(*pairs, strict=True)), contexts).figures
+
+
+def test_a_difficult_object_is_neither_a_miss_nor_a_false_alarm():
+    crowd = Object("x/a", (100, 100, 300, 300), difficult=True)
+    figures = figures_of(
+        (example(0, Object("x/a", BOX), crowd), detections(((120, 120, 150, 150), 0.9, 0), (BOX, 0.8, 0))),
+        (example(1, Object("x/b", BOX, difficult=True)), detections()),
+    )
+    assert [own.value for own in figures.headline.figures.values()] == pytest.approx([1] * 6)
+    assert (figures.headline.boxes, list(figures.classes), np.sum(figures.confusion)) == (1, ["x/a"], 1)
+
+
+def test_accuracy_counts_only_what_is_confident_enough_to_be_shown():
+    pairs = [(example(n, Object("x/a", BOX)), detections((BOX, score, 0))) for n, score in enumerate((0.9, 0.01))]
+    assert figures_of(*pairs).headline.figures["accuracy"].value == 0.5
+
+
+def test_field_photos_with_drawn_boxes_alone_make_the_headline_and_model_boxes_never_score():
+    lab = example(1, Object("x/a", BOX))
+    lab.setting = "lab"
+    others = [(e, detections((BOX, 0.9, 0))) for e in (lab, example(2, Object("x/a", BOX, provenance="model")))]
+    figures = figures_of((example(0, Object("x/a", BOX)), detections()), *others)
+    rows = figures.headline, figures.lab, figures.drawn
+    assert [(row.images, row.figures["recall"].value) for row in rows] == [(1, 0), (1, 1), (2, 0.5)]
+    assert (figures.automatic, figures_of(*others).photos) == (None, "lab photos with drawn boxes")
+
+
 def test_figures_worked_out_by_hand():
     pairs = [
         (example(0, Object("x/a", BOX, "early")), detections((BOX, 0.9, 0, 0))),
@@ -85,18 +120,14 @@ def test_figures_worked_out_by_hand():
         (example(3, Object("x/b", BOX, "late")), detections()),
         (example(4, Object("x/a", BOX, provenance="auto")), detections((BOX, 0.99, 0))),
     ]
-    config = ModelConfig(model="", classes=CLASSES, confidence=0.5, stage_counts={"x/a": [1, 0, 5], "x/b": [0, 0, 3]})
-    contexts = {
-        e.id: Context(Place("lab" if e.id == "4" else "field", ""), e.id, [], None, None, False) for e, _ in pairs
-    }
-    figures = measure(config, *map(list, zip(*pairs, strict=True)), contexts).figures
+    figures = figures_of(*pairs)
     values = {name: own.value for name, own in figures.headline.figures.items()}
     average = (51 / 101 + 0.5 * 51 / 101) / 2
     assert values == pytest.approx(
         {"precision": 0.5, "recall": 0.5, "f1": 0.5, "map50": average, "map50_95": average, "accuracy": 0.5}
     )
     assert (figures.headline.images, figures.automatic.figures["map50"].value) == (4, pytest.approx(1))
-    assert list(figures.sources) == ["field, drawn boxes", "lab, automatic boxes"]
+    assert list(figures.sources) == ["field: field photos with drawn boxes", "lab: photos with automatic boxes"]
     assert figures.confusion == [[1, 1, 0, 0], [0, 1, 0, 1], [0, 0, 0, 0], [1, 0, 0, 0]]
     assert figures.stages.confusion == [[1, 0, 0, 0], [0, 0, 0, 0], [1, 0, 1, 1]]
     assert (figures.stages.balanced_accuracy.value, figures.stages.majority_balanced_accuracy.value) == pytest.approx(

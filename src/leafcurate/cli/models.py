@@ -8,7 +8,7 @@ from typer import Argument, Option
 import leafcurate
 from leafcurate.cli.printing import print_summary
 
-Model = Annotated[Path, Argument(metavar="RUN|ONNX", help="A run's folder, or a file from compress.")]
+Model = Annotated[Path, Argument(metavar="RUN|ONNX", help="A run's folder or weights file, or a file from compress.")]
 Confidence = Annotated[float | None, Option(metavar="0..1", help="[default: the best on val]")]
 Sensors = Annotated[Path | None, Option(metavar="FILE", help="Readings, trees and dates, as for merge.")]
 
@@ -32,12 +32,16 @@ def predict(
     format: Annotated[str, Option(metavar="json|labelme", help="Drawn images and JSON, or pre-labels.")] = "json",
     confidence: Confidence = None,
     imgsz: Annotated[int | None, Option(metavar="PIXELS", help="[default: as in training]")] = None,
+    tile: Annotated[
+        int | None, Option(metavar="PIXELS", help="Search large photos in tiles; 0 for none. [default: as in training]")
+    ] = None,
     sensors: Sensors = None,
 ) -> None:
     """Find diseases and their stages in photos."""
-    print_summary(
-        leafcurate.predict(model, *photos, out=out, format=format, confidence=confidence, imgsz=imgsz, sensors=sensors)
+    summary = leafcurate.predict(
+        model, *photos, out=out, format=format, confidence=confidence, imgsz=imgsz, tile=tile, sensors=sensors
     )
+    print_summary(summary)
 
 
 def monitor(

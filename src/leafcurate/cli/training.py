@@ -13,8 +13,17 @@ from leafcurate.schemas.errors import UsageError
 
 def train(
     data: Annotated[Path, Argument(metavar="DATA", help="A dataset, an export, or anything that merge reads.")],
-    model: Annotated[str, Option(metavar="NAME", help="bsmamba, aslvn, rtdetr-l, or a YOLO such as yolov8s.")],
     out: Annotated[Path, Option(metavar="RUN", help="A new folder for the weights and scores.")],
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="bsmamba, aslvn, rtdetr-l, or a YOLO such as yolov8s.")
+    ] = None,
+    from_run: Annotated[
+        Path | None, Option("--from", metavar="RUN", help="Fine-tune this run, also onto other classes.")
+    ] = None,
+    mix: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=SHARE", help="The most that lab, field or a source may make up. [default: lab=0.25]"),
+    ] = None,
     preset: Annotated[
         str | None, Option(metavar="paper|tomato|apricot", help="The settings of the model's paper, or of either.")
     ] = None,
@@ -32,12 +41,16 @@ def train(
     resume: Annotated[bool, Option("--resume", help="Go on with RUN, if it was stopped.")] = False,
 ) -> None:
     """Train a detector."""
-    if malformed := [text for text in switch or [] if "=" not in text]:
-        raise UsageError(f"--switch {malformed[0]} must be NAME=VALUE")
+    switches = {}
+    for text in switch or []:
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise UsageError(f"--switch {text} must be NAME=VALUE")
+        switches[name] = value
     summary = leafcurate.train(
         data, model, out, epochs=epochs, minutes=minutes, imgsz=imgsz, batch=batch, fold=fold, seed=seed or 0,
-        device=device, pretrained=pretrained, augment=augment, switches=dict(t.split("=", 1) for t in switch or []),
-        preset=preset, backbone=backbone, resume=resume,
+        device=device, pretrained=pretrained, augment=augment, switches=switches, preset=preset, backbone=backbone,
+        mix=mix, from_run=from_run, resume=resume,
     )  # fmt: skip
     print_summary(summary)
 

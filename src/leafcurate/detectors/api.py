@@ -1,12 +1,15 @@
 """The public face of the detectors. It loads torch only once the arguments and the data have passed their checks."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from leafcurate.curation.examples.mix import parse_mix
 from leafcurate.detectors import require_training
 from leafcurate.detectors.config import TrainOptions, check_confidence
 from leafcurate.detectors.inference.networks import load_network
+from leafcurate.detectors.inference.predictor import Predictor
+from leafcurate.detectors.run_record import as_run, check_is_model
 from leafcurate.schemas.errors import UsageError, require_extra
 from leafcurate.schemas.folders import AnyPath, new_folder
 from leafcurate.schemas.summary import Summary
@@ -14,10 +17,12 @@ from leafcurate.schemas.summary import Summary
 if TYPE_CHECKING:
     from leafcurate.detectors.models.base import Detector
 
+__all__ = ["Predictor", "compress", "evaluate", "load_detector", "monitor", "predict", "train"]
+
 
 def train(
     data: AnyPath,
-    model: str,
+    model: str | None,
     out: AnyPath,
     *,
     preset: str | None = None,
@@ -32,21 +37,30 @@ def train(
     pretrained: bool = True,
     augment: bool = True,
     switches: Mapping[str, Any] | None = None,
+    mix: Mapping[str, float] | Sequence[str] | None = None,
+    from_run: AnyPath | None = None,
     resume: bool = False,
 ) -> Summary:
-    """Train `bsmamba`, `aslvn` or a stock baseline on a dataset, an export, or anything that `merge` reads."""
+    """Train `bsmamba`, `aslvn` or a stock baseline on a dataset, an export, or anything that `merge` reads.
+
+    `mix` gives the most that `lab`, `field` or a source may make up of the examples. With `from_run`, that run is
+    fine-tuned, and `model` may be None.
+    """
     from leafcurate.detectors.training.runs import train_with
 
+    if not model and not from_run:
+        raise UsageError("name a --model, or a run to go on --from")
     options = TrainOptions(
-        model=model, epochs=epochs, minutes=minutes, imgsz=imgsz, batch=batch, fold=fold, seed=seed, device=device,
-        pretrained=pretrained, augment=augment, switches=dict(switches or {}), preset=preset, backbone=backbone,
-        resume=resume,
+        model=model or "", epochs=epochs, minutes=minutes, imgsz=imgsz, batch=batch, fold=fold, seed=seed,
+        device=device, pretrained=pretrained, augment=augment, switches=dict(switches or {}), preset=preset,
+        backbone=backbone, mix=parse_mix(mix), from_run=str(from_run) if from_run else None, resume=resume,
     )  # fmt: skip
     return train_with(Path(data), Path(out), options)
 
 
 def load_detector(run: AnyPath) -> "Detector":
     """A run's best model, as a torch module in eval mode on the CPU."""
+    check_is_model(Path(run))
     require_training()
     from leafcurate.detectors import run_folder
 
@@ -64,7 +78,7 @@ def evaluate(
     """Score runs, ONNX files and COCO prediction files on the same held-out photos."""
     from leafcurate.detectors.evaluation.comparison import evaluate_into
 
-    paths = list(map(Path, models))
+    paths = [as_run(Path(model)) for model in models]
     check_confidence(confidence)
     usual = paths[0] / "eval" if len(paths) == 1 and paths[0].is_dir() else Path("comparison")
     return evaluate_into(new_folder(out, usual), paths, Path(data) if data else None, part, confidence, sensors)
@@ -77,17 +91,16 @@ def predict(
     format: str = "json",
     confidence: float | None = None,
     imgsz: int | None = None,
+    tile: int | None = None,
     sensors: AnyPath | None = None,
 ) -> Summary:
-    """Find diseases and stages in photos or folders, with a run or an ONNX file."""
+    """Find diseases and stages in photos or folders, with a run, its weights file or an ONNX file."""
     from leafcurate.detectors.inference.predict import FORMATS, find_photos, predict_into
 
     if format not in FORMATS:
         raise UsageError(f"cannot write predictions as '{format}': use {' or '.join(FORMATS)}")
-    check_confidence(confidence)
     folder, found = new_folder(out, Path("predictions")), find_photos(list(map(Path, photos)))
-    network = load_network(Path(model), imgsz)
-    network.config.confidence = confidence or network.config.confidence
+    network = Predictor(model, confidence=confidence, imgsz=imgsz, tile=tile).network
     return predict_into(folder, network, found, format, Path(sensors) if sensors else None)
 
 

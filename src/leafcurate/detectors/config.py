@@ -2,43 +2,21 @@
 
 import math
 import re
-from typing import Any, Literal
+from typing import Any
 
-import msgspec
 from msgspec import Struct
 
+from leafcurate.curation.examples.mix import Mix, parse_mix
+from leafcurate.detectors.models.registry import checked_switches
 from leafcurate.schemas.errors import UsageError
 from leafcurate.schemas.settings import checked_seed
 
-STOCK = re.compile(r"yolov[58][nsmlx]|yolov9[tsmce]|yolov10[nsmblx]|yolo(11|12|26)[nsmlx]|rtdetr-[lx]")
-STRIDE = 32
+STRIDE = 32  # of every model's coarsest map
+_MOST_IMGSZ = 4096
 PRESETS = ("paper", "tomato", "apricot")
 ALL_FOLDS = "all"
 SCRATCH, TIMM, INHERITED = "scratch", "timm's weights", "the backbone"  # where first weights come from
-BACKBONE = "mobilenetv3_large_100.ra_in1k"
-
-
-class BSMambaSwitches(Struct, forbid_unknown_fields=True):
-    simam: bool = True
-    neck: Literal["hcmamba", "c2f", "swin"] = "hcmamba"
-    bifpn: bool = True
-    backbone: str | None = None  # YOLOv8's own
-    small: bool = False
-
-
-class AslvnSwitches(Struct, forbid_unknown_fields=True):
-    attention: Literal["state", "none", "channel", "spatial"] = "state"
-    latent: bool = True
-    sensors: bool = True
-    backbone: str = BACKBONE
-    small: bool = False
-
-
-class NoSwitches(Struct, forbid_unknown_fields=True):
-    pass
-
-
-_SWITCHES: dict[str, type[Struct]] = {"bsmamba": BSMambaSwitches, "aslvn": AslvnSwitches}
+DEFAULT_CONFIDENCE = 0.25  # Ultralytics' own, for where val has not chosen one
 
 
 class Sensor(Struct):
@@ -55,8 +33,9 @@ class ModelConfig(Struct, kw_only=True):
     imgsz: int = 640
     switches: dict[str, Any] = {}
     sensors: list[Sensor] = []
+    tile: int | None = None  # a larger photo is cut into tiles of this side
     pruned: bool = False  # its layers are as wide as its weights say
-    confidence: float = 0.25  # with the best F1 on val
+    confidence: float = DEFAULT_CONFIDENCE  # with the best F1 on val
     stage_counts: dict[str, list[int]] = {}  # each label's training boxes that are early, middle and late
     stage_classes: bool = False  # the labels end in their stage
     readings: list[list[float]] | None = None  # on val: for each true state, how often the model saw each state
@@ -82,11 +61,17 @@ class TrainOptions(Struct, kw_only=True, forbid_unknown_fields=True):
     pretrained: bool = True
     augment: bool = True
     switches: dict[str, Any] = {}
+    mix: Mix = {}
+    from_run: str | None = None  # to fine-tune
     resume: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.fold, str) and self.fold.isdecimal():
             self.fold = int(self.fold)
+
+    @property
+    def one_fold(self) -> int | None:
+        return self.fold if isinstance(self.fold, int) else None
 
     def all_switches(self) -> dict[str, Any]:
         return checked_switches(self.model, self.switches | ({"backbone": self.backbone} if self.backbone else {}))
@@ -94,12 +79,14 @@ class TrainOptions(Struct, kw_only=True, forbid_unknown_fields=True):
     def check(self) -> None:
         self.all_switches()
         checked_seed(self.seed)
+        parse_mix(self.mix)
         if self.preset not in (None, *PRESETS):
             raise UsageError(f"unknown preset '{self.preset}': use one of {', '.join(PRESETS)}")
         if not isinstance(self.fold, int | None) and self.fold != ALL_FOLDS:
             raise UsageError(f"fold '{self.fold}' must be a number or {ALL_FOLDS}")
         for name in ("epochs", "minutes", "batch"):
-            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
+            value = getattr(self, name)
+            if value is not None and not 0 < value < math.inf:
                 raise UsageError(f"{name} must be above 0")
         check_imgsz(self.imgsz)
         if self.device and not re.fullmatch(r"cpu|mps|cuda(:\d+(,\d+)*)?", self.device):
@@ -107,21 +94,8 @@ class TrainOptions(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 def check_imgsz(imgsz: int | None) -> None:
-    if imgsz is not None and (imgsz % STRIDE or not 2 * STRIDE <= imgsz <= 4096):
-        raise UsageError(f"imgsz must be a multiple of {STRIDE}, from {2 * STRIDE} to 4096")
-
-
-def checked_switches(model: str, switches: dict[str, Any]) -> dict[str, Any]:
-    """Every switch of the model, with its value."""
-    if model not in _SWITCHES and not STOCK.fullmatch(model):
-        raise UsageError(
-            f"unknown model '{model}': use bsmamba, aslvn, rtdetr-l, or a YOLO such as yolov8s, yolo11n or yolo26m"
-        )
-    shape = _SWITCHES.get(model, NoSwitches)
-    try:
-        return msgspec.structs.asdict(msgspec.convert(switches, shape, strict=False))
-    except msgspec.ValidationError as error:
-        raise UsageError(f"{error}. The switches of {model}: {', '.join(shape.__struct_fields__) or 'none'}") from error
+    if imgsz is not None and (imgsz % STRIDE or not 2 * STRIDE <= imgsz <= _MOST_IMGSZ):
+        raise UsageError(f"imgsz must be a multiple of {STRIDE}, from {2 * STRIDE} to {_MOST_IMGSZ}")
 
 
 def check_confidence(confidence: float | None) -> None:

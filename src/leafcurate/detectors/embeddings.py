@@ -5,23 +5,24 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import cached_property
 from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
-import timm
 import torch
 
 from leafcurate.curation.store import Store
 from leafcurate.curation.store.array_cache import Batches, Records, cached
 from leafcurate.detectors.hardware import choose_device, reduced_precision
+from leafcurate.detectors.pretrained import timm_model
 from leafcurate.files.images import Pixels, StoredFile, resize
 from leafcurate.schemas import boxes
-from leafcurate.schemas.errors import CurateError
 from leafcurate.schemas.records import Box, Image
 
 MODEL = "vit_small_patch14_dinov2.lvd142m"
-_SIDE = 98
-_RECORD = np.dtype([("id", "S32"), ("vector", np.float16, 384)])
+_SIDE = 98  # seven of its patches
+_WIDTH = 384
+_RECORD = np.dtype([("id", "S32"), ("vector", np.float16, _WIDTH)])
 _BATCH = 64
 _SAVED_EVERY = 2048  # boxes: a review may be closed long before the last
 
@@ -43,24 +44,23 @@ def embed_boxes(store: Store, images: Sequence[Image]) -> Records:
         folder = store.root / "cache" / "embeddings-1"
         return cached(folder, _RECORD, ids[start : start + _SAVED_EVERY], work_out, save=True)["vector"]
 
-    return np.concatenate([np.empty((0, 384), np.float16), *map(block, range(0, len(ids), _SAVED_EVERY))])
+    return np.concatenate([np.empty((0, _WIDTH), np.float16), *map(block, range(0, len(ids), _SAVED_EVERY))])
 
 
 class _Embedder:
     @cached_property
     def model(self) -> Any:
-        try:
-            return timm.create_model(MODEL, pretrained=True, img_size=_SIDE).eval().to(choose_device())
-        except (OSError, RuntimeError) as error:
-            raise CurateError(f"cannot get {MODEL} ({str(error).splitlines()[0]})") from error
+        return timm_model(MODEL, img_size=_SIDE).eval().to(choose_device())
 
     @torch.no_grad()
     def __call__(self, crops: list[tuple[StoredFile, Box]]) -> Records:
         device, stated = next(self.model.parameters()).device, self.model.pretrained_cfg
-        pixels = np.stack([p for file, own in groupby(crops, lambda c: c[0]) for p in _cut(file, [c[1] for c in own])])
+        cut = []
+        for file, own in groupby(crops, itemgetter(0)):
+            cut += _cut(file, [box for _, box in own])
         vectors = []
         with reduced_precision(device):
-            for batch in torch.from_numpy(pixels).split(_BATCH):
+            for batch in torch.from_numpy(np.stack(cut)).split(_BATCH):
                 standard = (batch / 255 - torch.tensor(stated["mean"])) / torch.tensor(stated["std"])
                 vectors.append(self.model(standard.permute(0, 3, 1, 2).to(device)).float().cpu())
         return torch.cat(vectors).numpy()

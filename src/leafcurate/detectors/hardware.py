@@ -1,42 +1,39 @@
 """What this machine can train on."""
 
-import ctypes
-import platform
+import os
 
-import loky
+import cv2
 import torch
 
+from leafcurate.detectors.libraries.torch_internals import processor_has_bfloat16
+from leafcurate.parallel.executors import cpu_count
+from leafcurate.parallel.process import keep_freed_memory, owns_process
 from leafcurate.schemas.errors import CurateError
-
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 def choose_device(asked: str | None = None) -> str:
     found = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     found += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
     device = "cuda:0" if asked == "cuda" else asked or found[0]
-    if missing := [name for name in device.replace(",", ",cuda:").split(",") if name not in found]:
-        raise CurateError(f"there is no device {missing[0]}; this machine has {', '.join(found)}")
+    for name in device.replace(",", ",cuda:").split(","):
+        if name not in found:
+            raise CurateError(f"there is no device {name}; this machine has {', '.join(found)}")
     return device
 
 
-def use_whole_processor() -> None:
-    torch.set_num_threads(loky.cpu_count())  # Ultralytics leaves one core idle
-    keep_freed_memory()
-
-
-def keep_freed_memory() -> None:
-    if platform.libc_ver()[0] == "glibc":
-        # It returns each large tensor's memory to the system, and faulting it in again takes a fifth of a step.
-        libc = ctypes.CDLL("libc.so.6")
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+def tune_own_process() -> None:
+    """Give the processor and the memory to torch. A user's program is left as it is."""
+    if owns_process():
+        keep_freed_memory()
+        cv2.setNumThreads(0)  # its idle threads spin
+        if "OMP_NUM_THREADS" not in os.environ:
+            torch.set_num_threads(cpu_count())
 
 
 def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+    return device.type == "cpu" and processor_has_bfloat16()
 
 
 def reduced_precision(device: torch.device) -> torch.autocast:

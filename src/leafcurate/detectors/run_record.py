@@ -11,10 +11,10 @@ WEIGHTS = "best.safetensors"
 CONFIG = "config.json"
 METRICS = "metrics.json"
 HISTORY = "results.csv"
-SEEN = "data.json"
+DATA_RECORD = "data.json"
 
 
-class Seen(Struct, kw_only=True):
+class DataRecord(Struct, kw_only=True):
     """The data that a model was trained on, so that it is never tested on it."""
 
     path: str | None = None
@@ -22,43 +22,65 @@ class Seen(Struct, kw_only=True):
     fold: int | None = None
     train: list[str] = []
     val: list[str] = []
+    earlier: list["DataRecord"] = []  # of the runs that it was fine-tuned from
+
+    def with_earlier(self) -> list["DataRecord"]:
+        return [self, *self.earlier]
 
 
 def is_onnx(model: Path) -> bool:
     return model.suffix.lower() == ".onnx"
 
 
-def seen_by(model: Path) -> Seen:
-    file = (model.parent if is_onnx(model) else model) / SEEN
-    return read_json(file, Seen) if file.is_file() else Seen()
+def is_weights_file(model: Path) -> bool:
+    return model.suffix.lower() == ".safetensors"
+
+
+def as_run(model: Path) -> Path:
+    """A run's own weights file stands for its folder. Any other path stays as it is."""
+    return model.parent if model.name == WEIGHTS and (model.parent / CONFIG).is_file() else model
+
+
+def weights_of(model: Path) -> Path:
+    return model if is_onnx(model) or is_weights_file(model) else model / WEIGHTS
+
+
+def data_record(model: Path) -> DataRecord:
+    """Empty for a weights file that has left its run."""
+    file = (model.parent if is_onnx(model) else as_run(model)) / DATA_RECORD
+    return read_json(file, DataRecord) if file.is_file() else DataRecord()
+
+
+seen_by = data_record
 
 
 def data_of(model: Path, stated: Path | None) -> Path:
-    recorded = seen_by(model).path
-    if not stated and not (recorded and Path(recorded).exists()):
-        raise FileError(
-            model,
-            (f"its data is no longer at {recorded}" if recorded else "does not say where its data is") + ": use --data",
-        )
-    return stated or Path(recorded or "")
+    if stated:
+        return stated
+    recorded = data_record(model).path
+    if not recorded:
+        raise FileError(model, "does not say where its data is: use --data")
+    if not Path(recorded).exists():
+        raise FileError(model, f"its data is no longer at {recorded}: use --data")
+    return Path(recorded)
 
 
 def fold_runs(run: Path) -> list[Path]:
     """The runs inside one made with `--fold all`, in order."""
-    return sorted((folder for folder in run.glob("fold-*") if folder.is_dir()), key=lambda f: (len(f.name), f.name))
+    folders = [folder for folder in run.glob("fold-*") if folder.is_dir()]
+    return sorted(folders, key=lambda folder: (len(folder.name), folder.name))
 
 
-def check_is_model(run: Path) -> None:
-    if is_onnx(run) and run.is_file():
+def check_is_model(model: Path) -> None:
+    folds = fold_runs(model)
+    if folds:
+        raise FileError(model, f"holds a run for each fold: name one, such as {folds[0]}")
+    if weights_of(model).is_file():
         return
-    if folds := fold_runs(run):
-        raise FileError(run, f"holds a run for each fold: name one, such as {folds[0]}")
-    if not (run / WEIGHTS).is_file():
-        cause = (
-            f"has no {WEIGHTS}"
-            if run.is_dir()
-            else "is neither a run's folder nor an ONNX file"
-            if run.exists()
-            else "no such model"
-        )
-        raise FileError(run, f"{cause}; `curate train` makes one")
+    if model.is_dir():
+        cause = f"has no {WEIGHTS}"
+    elif model.exists():
+        cause = f"is not a run's folder, its {WEIGHTS} or an ONNX file"
+    else:
+        cause = "no such model"
+    raise FileError(model, f"{cause}; `curate train` makes one")

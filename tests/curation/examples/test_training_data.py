@@ -1,7 +1,11 @@
+import shutil
+from pathlib import Path
+
 import pytest
 from support import YOLO_ROW, encoded, field_files, jpeg, manifest, picture, write
 
 from leafcurate import CurateError
+from leafcurate.curation.examples.stream import ExampleStream
 from leafcurate.curation.examples.training_data import open_training_data
 
 SIZE = (160, 120)
@@ -9,14 +13,14 @@ SIZE = (160, 120)
 
 def opened(path, tmp_path, fold=None):
     with open_training_data(path, fold, tmp_path) as data:
-        return data, {split: len(part) for split, part in data.splits.items()}
+        return data, {split: len(examples) for split, examples in data.splits.items()}
 
 
-def yolo(root, parts, config=""):
+def yolo(root, splits, config=""):
     files = {"data.yaml": f"names: [tomato/healthy]\n{config}"}
-    for part, images in parts.items():
+    for split, images in splits.items():
         for index, data in enumerate(images):
-            files |= {f"images/{part}/{index}.jpg": data, f"labels/{part}/{index}.txt": YOLO_ROW}
+            files |= {f"images/{split}/{index}.jpg": data, f"labels/{split}/{index}.txt": YOLO_ROW}
     return write(root, files)
 
 
@@ -24,17 +28,22 @@ def photos(seeds):
     return [jpeg(seed, SIZE) for seed in seeds]
 
 
-@pytest.mark.parametrize("format", ["yolo", "coco"])
-def test_an_export_trains_as_its_dataset_does_and_is_not_augmented_twice(tmp_path, leaves, format):
-    leaves.augment("tomato")
-    leaves.export(tmp_path / "out", format)
-    (dataset, _), (export, sizes) = opened(leaves.path, tmp_path), opened(tmp_path / "out", tmp_path)
-    assert (sizes, export.recipe, export.augmented) == ({"train": 207, "val": 20, "test": 10}, None, True)
-    assert (dataset.recipe.name, dataset.classes) == ("tomato", export.classes)
-    for split in ("val", "test"):
-        assert [(e.id, [(o.box, o.stage) for o in e.objects]) for e in export.splits[split]] == [
-            (e.id, [(o.box, o.stage) for o in e.objects]) for e in dataset.splits[split]
-        ]
+@pytest.mark.parametrize(("format", "zipped"), [("yolo", False), ("coco", True)])
+def test_an_export_gives_the_same_examples_as_its_dataset(tmp_path, leaves, format, zipped):
+    leaves.augment("apricot")
+    out = tmp_path / "out"
+    leaves.export(out, format)
+    out = Path(shutil.make_archive(out, "zip", tmp_path, "out")) if zipped else out
+    (dataset, _), (export, _) = opened(leaves.path, tmp_path), opened(out, tmp_path)
+    assert (export.recipe, export.classes) == (dataset.recipe, dataset.classes)
+    for split in ("train", "val", "test"):
+        assert described(export.splits[split]) == described(dataset.splits[split])
+    first, second = (ExampleStream(data.splits["train"], data.recipe, data.mix) for data in (dataset, export))
+    assert first.epoch(1) == second.epoch(1)
+
+
+def described(examples):
+    return [(e.id, e.domain, e.source, [(o.label, o.box, o.stage) for o in e.objects]) for e in examples]
 
 
 def test_stage_classes_stay_classes(tmp_path, leaves):
@@ -50,7 +59,7 @@ def test_leaks_in_a_published_split_are_left_out_of_train(tmp_path):
     assert "2 images left out" in data.notes[0]
 
 
-def test_missing_parts_are_made(tmp_path):
+def test_missing_splits_are_made(tmp_path):
     assert opened(write(tmp_path / "a", field_files(range(20))), tmp_path)[1] == {"train": 14, "val": 4, "test": 2}
     source = yolo(tmp_path / "b", {"train": photos(range(9)), "test": photos([30])})
     assert opened(source, tmp_path)[1] == {"train": 7, "val": 2, "test": 1}

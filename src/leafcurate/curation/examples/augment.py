@@ -8,7 +8,7 @@ from typing import Any
 
 from leafcurate.augment.recipe import Recipe, load_recipe, recipe_from_dict
 from leafcurate.augment.sample import Sample
-from leafcurate.augment.sheet import TILE, contact_sheet
+from leafcurate.augment.sheet import TILE_SIDE, contact_sheet
 from leafcurate.curation.examples.copies import CopyTask, Decoded, load_donors
 from leafcurate.curation.examples.splits import splits_of
 from leafcurate.curation.examples.stream import ExampleStream
@@ -106,6 +106,6 @@ def _write_sheet(path: Path, recipe: Recipe, stream: ExampleStream) -> None:
     donors, samples = stream.donors(), []
     rows = list(dict.fromkeys(draw.row for draw in stream.epoch(0)))[:_SHEET_IMAGES]
     for example in (Decoded(stream.examples[row]) for row in rows):
-        samples.append(Sample(example, 2 * TILE))
-        samples += [recipe.draw(example, donors, copy, max_side=2 * TILE) for copy in range(1, _SHEET_COPIES + 1)]
+        samples.append(Sample(example, 2 * TILE_SIDE))
+        samples += [recipe.draw(example, donors, copy, max_side=2 * TILE_SIDE) for copy in range(1, _SHEET_COPIES + 1)]
     contact_sheet(samples, 2 * (1 + _SHEET_COPIES)).save(path, quality=90)

@@ -43,7 +43,6 @@ class Context(Struct, gc=False):
     ids: list[str]  # its own, and those that it had in the datasets that exported it
     plant: tuple[str, str] | None  # plot and tree
     captured: str | None
-    augmented: bool
 
 
 Splits = dict[Split, list[Example]]
@@ -57,7 +56,6 @@ def contexts_of(contents: Contents) -> dict[str, Context]:
             ids=sorted({image_id, *(origin.upstream_id for origin in origins if origin.upstream_id)}),
             plant=next(filter(None, map(tree_or_plot, origins)), None),
             captured=contents.images[image_id].captured,
-            augmented=any(origin.parents for origin in origins),
         )
         for image_id, origins in contents.origins_by_image().items()
     }
@@ -77,11 +75,16 @@ def example_of(root: Path, image: Image, origins: list[Origin]) -> Example:
     return Example(image.id, file, image.size, image.plain, image.objects, sensors_of(origins), image.setting, source)
 
 
-def splits_of(store: Store, contents: Contents, fold: int | None) -> Splits:
-    """With no split, every image is in train. A split that later changes have outdated is refused."""
+def check_fold(root: Path, contents: Contents, fold: int | None) -> None:
+    folds = contents.settings.split.folds if contents.settings.split else None
+    if fold is not None and not 1 <= fold <= (folds or 0):
+        raise UsageError(f"{root} has no fold {fold}: it has {folds or 'no'} folds")
+
+
+def check_split(store: Store, contents: Contents, fold: int | None) -> None:
+    """Refuse a wrong fold, and a split that later changes have outdated."""
     plan = contents.settings.split
-    if fold is not None and not (plan and plan.folds and 1 <= fold <= plan.folds):
-        raise UsageError(f"{store.root} has no fold {fold}: it has {(plan and plan.folds) or 'no'} folds")
+    check_fold(store.root, contents, fold)
     if fold is None and plan and plan.folds:
         raise UsageError(f"{store.root} is split into {plan.folds} folds: choose one with --fold")
     if plan:
@@ -93,6 +96,11 @@ def splits_of(store: Store, contents: Contents, fold: int | None) -> Splits:
                 f"{len(newcomers)} images came after the split, and may be copies of held-out ones. "
                 f"`curate split {store.root}` checks and places them, and leaves the others where they are"
             )
+
+
+def splits_of(store: Store, contents: Contents, fold: int | None) -> Splits:
+    """With no split, every image is in train."""
+    check_split(store, contents, fold)
     origins, root = contents.origins_by_image(), store.root.resolve()
     splits: Splits = {split: [] for split in SPLITS}
     for _, image in sorted(contents.images.items()):

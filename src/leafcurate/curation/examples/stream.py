@@ -46,7 +46,7 @@ class ExampleStream:
 
     def epoch(self, number: int, seed: int = 0) -> list[Draw]:
         """One epoch's draws, shuffled. A group that is over its share gives another part of itself each time."""
-        by_group = defaultdict(list)
+        by_group: dict[str, list[tuple[int, int]]] = defaultdict(list)
         for row, count in enumerate(self.copies(number)):
             by_group[self._groups[row]] += [(row, copy) for copy in range(self._first_copy, count + 1)]
         draws = []

@@ -9,12 +9,15 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
+from leafcurate.curation.examples.mix import Mix
 from leafcurate.curation.examples.training_data import open_training_data
 from leafcurate.detectors import require_training
-from leafcurate.detectors.config import BACKBONE, INHERITED, ModelConfig, TrainOptions
+from leafcurate.detectors.config import INHERITED, ModelConfig, TrainOptions
 from leafcurate.detectors.evaluation.comparison import evaluate_into
-from leafcurate.detectors.run_record import CONFIG, METRICS, SEEN, check_is_model, data_of, is_onnx, seen_by
-from leafcurate.detectors.training.job import Lesson, Start
+from leafcurate.detectors.models.registry import BACKBONE, MODELS
+from leafcurate.detectors.run_record import CONFIG, DATA_RECORD, METRICS, as_run, check_is_model, data_of, data_record
+from leafcurate.detectors.training.job import Compression, StartingPoint
+from leafcurate.detectors.training.metrics import Metrics
 from leafcurate.detectors.training.runs import train_once
 from leafcurate.files.text import read_json, write_json
 from leafcurate.schemas.errors import FileError, UsageError, require_extra
@@ -26,7 +29,8 @@ if TYPE_CHECKING:
 
 _SPARSITY = 2e-4
 _SPARSE_SHARE = 0.15  # of the budget, before the cut
-_PRUNED_SHARE = 0.5
+_PRUNED_SHARE = 0.5  # and after it
+_MOST_PRUNED = 0.9
 
 
 class CompressOptions(Struct, kw_only=True):
@@ -44,29 +48,31 @@ class CompressOptions(Struct, kw_only=True):
 
 def compress(run: Path, options: CompressOptions) -> Summary:
     check_is_model(run)
-    if is_onnx(run):
-        raise FileError(run, "is compressed already: name the run that it came from")
+    run = as_run(run)
+    if not run.is_dir():
+        raise FileError(run, "is a file on its own: name the run that it came from")
     config, out = read_json(run / CONFIG, ModelConfig), options.out or run / "compressed"
-    if config.model not in ("bsmamba", "aslvn"):
-        raise FileError(run, f"holds {config.model}; only bsmamba and aslvn can be compressed")
-    if not 0 <= options.prune <= 0.9:
-        raise UsageError("prune must be from 0 to 0.9")
-    seen, data = seen_by(run), data_of(run, options.data)
+    compressible = [name for name, model in MODELS.items() if "small" in model.switches.__struct_fields__]
+    if config.model not in compressible:
+        raise FileError(run, f"holds {config.model}; only {' and '.join(compressible)} can be compressed")
+    if not 0 <= options.prune <= _MOST_PRUNED:
+        raise UsageError(f"prune must be from 0 to {_MOST_PRUNED}")
+    record, data = data_record(run), data_of(run, options.data)
     training = TrainOptions(
-        model=config.model, epochs=options.epochs, minutes=options.minutes, imgsz=config.imgsz, fold=seen.fold,
-        device=options.device, pretrained=options.pretrained, switches=config.switches,
+        model=config.model, epochs=options.epochs, minutes=options.minutes, imgsz=config.imgsz, fold=record.fold,
+        device=options.device, pretrained=options.pretrained, switches=config.switches, mix=_mix_of(run),
     )  # fmt: skip
     training.check()
     require_training()
     require_extra("train", "onnx", "onnxruntime")
-    if not (options.resume and (out / SEEN).is_file()):
-        check_is_free(out, "add --resume to go on with it, or " if (out / SEEN).is_file() else "")
-    with open_training_data(data, seen.fold, None, seen.revision) as opened:
-        strangers = seen.train and {example.id for example in opened.splits["train"]} - set(seen.train)
+    if not (options.resume and (out / DATA_RECORD).is_file()):
+        check_is_free(out, "add --resume to go on with it, or " if (out / DATA_RECORD).is_file() else "")
+    with open_training_data(data, record.fold, None, record.revision) as opened:
+        strangers = record.train and {example.id for example in opened.splits["train"]} - set(record.train)
         if strangers or opened.classes != config.classes:
-            raise FileError(data, f"is not the data that {run} was trained on: its classes or parts differ")
+            raise FileError(data, f"is not the data that {run} was trained on: its classes or splits differ")
         out.mkdir(parents=True, exist_ok=True)
-        write_json(out / SEEN, replace(seen, path=str(data.resolve())))
+        write_json(out / DATA_RECORD, replace(record, path=str(data.resolve())))
         runs = {"teacher": run} | (_train_smaller(run, data, out, training, options) if options.train else {})
         from leafcurate.detectors import run_folder
         from leafcurate.detectors.compression.onnx_export import export_onnx, quantise
@@ -88,24 +94,29 @@ def compress(run: Path, options: CompressOptions) -> Summary:
     return Summary(title=f"Compressed {run} into {out}", table=table, notes=evaluated.notes, next_command=next_command)
 
 
+def _mix_of(run: Path) -> Mix:
+    return read_json(run / METRICS, Metrics).options.mix if (run / METRICS).is_file() else {}
+
+
 def _train_smaller(
     run: Path, data: Path, out: Path, training: TrainOptions, options: CompressOptions
 ) -> dict[str, Path]:
-    taught, runs = Lesson(teacher=str(run.resolve())), {}
+    distilled, record, runs = Compression(teacher=str(run.resolve())), data_record(run), {}
 
-    def train(name: str, first: Callable[[], "Detector"], lesson: Lesson | None, share: float = 1) -> Path:
-        train_once(data, out / name, training, seen_by(run).revision, Start(first, lesson, share))
+    def train(name: str, first: Callable[[], "Detector"], losses: Compression | None, share: float = 1) -> Path:
+        start = StartingPoint(lambda _: first(), record.earlier, losses, share)
+        train_once(data, out / name, training, record.revision, start)
         return out / name
 
     if options.prune:
         if not (out / "pruned" / METRICS).exists():
-            train("sparse", partial(_trained, run), replace(taught, sparsity=_SPARSITY), _SPARSE_SHARE)
-        runs["pruned"] = train("pruned", partial(_trained, out / "sparse", options.prune), taught, _PRUNED_SHARE)
+            train("sparse", partial(_trained, run), replace(distilled, sparsity=_SPARSITY), _SPARSE_SHARE)
+        runs["pruned"] = train("pruned", partial(_trained, out / "sparse", options.prune), distilled, _PRUNED_SHARE)
         shutil.rmtree(out / "sparse", ignore_errors=True)
     student = partial(_student, run, options.pretrained)
     if options.alone:
         runs["student-alone"] = train("student-alone", partial(student, inherits=False), None)
-    return runs | {"student": train("student", partial(student, inherits=True), taught)}
+    return runs | {"student": train("student", partial(student, inherits=True), distilled)}
 
 
 def _trained(run: Path, cut: float = 0) -> "Detector":

@@ -1,25 +1,28 @@
 """A detector as an ONNX file of any batch and image size, and that file in int8."""
 
 import copy
+import io
 import logging
 import re
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import msgspec
 import numpy as np
 import onnx
 import torch
-from onnxruntime import quantization
 
 from leafcurate.curation.examples.splits import Example
 from leafcurate.detectors.inference.detections import Floats, Outputs, batch_of
 from leafcurate.detectors.inference.onnx_network import OnnxNetwork, feeds
 from leafcurate.detectors.inference.torch_network import Deployed
 from leafcurate.detectors.models.base import Detector
-from leafcurate.files.atomic import write_atomically
+from leafcurate.files.atomic import replacing, write_atomically
+from leafcurate.schemas.telemetry import telemetry_off
+
+with telemetry_off():
+    from onnxruntime import quantization
 
 _OPSET = 18
 _BINS = 16
@@ -44,13 +47,15 @@ def export_onnx(detector: Detector, file: Path) -> None:
         outputs = Outputs._fields[: len(deployed(*inputs.values()))]
     axes = {name: {0: "batch", 1: "anchors"} for name in outputs} | {name: {0: "batch"} for name in inputs}
     axes["images"] |= {2: "height", 3: "width"}
-    with TemporaryDirectory(dir=file.parent) as folder, warnings.catch_warnings(action="ignore"):
+    traced = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):
         # Tracing takes seconds, where the newer exporter takes a minute.
         torch.onnx.export(
-            deployed, tuple(inputs.values()), f"{folder}/model.onnx", input_names=list(inputs), output_names=[*outputs],
+            deployed, tuple(inputs.values()), traced,  # type: ignore[arg-type]
+            input_names=list(inputs), output_names=[*outputs],
             dynamic_axes=axes, opset_version=_OPSET, dynamo=False,
         )  # fmt: skip
-        model = onnx.load(f"{folder}/model.onnx")
+    model = onnx.load_from_string(traced.getvalue())
     parameters = sum(parameter.numel() for parameter in detector.parameters())
     onnx.helper.set_model_props(model, {"config": msgspec.json.encode(config).decode(), "parameters": str(parameters)})
     write_atomically(file, model.SerializeToString())
@@ -75,17 +80,18 @@ def quantise(file: Path, target: Path, train: Sequence[Example]) -> None:
     graph = onnx.load(file).graph
     dense = [n for n in graph.node if n.op_type == "Conv" and all(a.i == 1 for a in n.attribute if a.name == "group")]
     chosen = [node.name for node in dense[1:] if not _ends_head(node.name)]
-    logging.disable(logging.WARNING)  # it advises, through the root logger, a step that fails on dynamic sizes
+    # It advises a step that fails on dynamic sizes, through calls that would give a bare root logger a handler.
+    root, silent = logging.getLogger(), logging.NullHandler()
+    root.addHandler(silent)
     try:
-        with TemporaryDirectory(dir=target.parent) as folder:
+        with replacing(target) as partial:
             quantization.quantize_static(
-                file, f"{folder}/model.onnx", _Calibration(file, train), per_channel=True, nodes_to_quantize=chosen,
+                file, partial, _Calibration(file, train), per_channel=True, nodes_to_quantize=chosen,
                 op_types_to_quantize=["Conv"], activation_type=quantization.QuantType.QUInt8,
                 reduce_range=True,  # or processors without VNNI overflow
             )  # fmt: skip
-            Path(folder, "model.onnx").replace(target)
     finally:
-        logging.disable(logging.NOTSET)
+        root.removeHandler(silent)
 
 
 def _ends_head(name: str) -> bool:

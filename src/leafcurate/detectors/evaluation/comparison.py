@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from itertools import chain
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,10 +13,20 @@ from leafcurate.detectors.config import ModelConfig
 from leafcurate.detectors.evaluation import report
 from leafcurate.detectors.evaluation.figures import measure
 from leafcurate.detectors.evaluation.foreign_predictions import read_predictions
+from leafcurate.detectors.evaluation.held_out import unseen_examples
 from leafcurate.detectors.evaluation.report import Evaluated
+from leafcurate.detectors.evaluation.subsets import kind_of, subsets_of, unscored_notes
 from leafcurate.detectors.inference.detections import Network, batch_of, detect
 from leafcurate.detectors.inference.networks import load_network
-from leafcurate.detectors.run_record import WEIGHTS, Seen, check_is_model, data_of, fold_runs, is_onnx, seen_by
+from leafcurate.detectors.run_record import (
+    DataRecord,
+    check_is_model,
+    data_of,
+    data_record,
+    fold_runs,
+    is_onnx,
+    weights_of,
+)
 from leafcurate.schemas.errors import CurateError, FileError, UsageError, require_extra
 from leafcurate.schemas.records import Split
 from leafcurate.schemas.summary import Summary
@@ -27,12 +38,12 @@ def evaluate_into(
     out: Path,
     models: list[Path],
     data: Path | None,
-    part: str | None = None,
+    split: str | None = None,
     confidence: float | None = None,
     sensors: bool = True,
 ) -> Summary:
-    if part not in (None, "val", "test"):
-        raise UsageError(f"part '{part}' must be val or test")
+    if split not in (None, "val", "test"):
+        raise UsageError(f"part '{split}' must be val or test")
     require_extra("onnx", "matplotlib")
     by_fold = _by_fold(models)
     ours = [model for members in by_fold.values() for model in members.values() if not _is_predictions(model)]
@@ -42,7 +53,8 @@ def evaluate_into(
     evaluated, notes = [], list[str]()
     for fold, members in by_fold.items():
         with open_scoring_data(data, fold) as opened:
-            scored_on, examples = _held_out(data, opened, part, list(map(_seen, members.values())), notes)
+            scored_on, examples, own_notes = _held_out(data, opened, split, list(map(_record_of, members.values())))
+            notes += own_notes
             examples = examples if sensors else [replace(example, sensors=[]) for example in examples]
             for name, model in members.items():
                 evaluated.append(_evaluate(name, model, data, opened, scored_on, examples, confidence))
@@ -53,9 +65,10 @@ def evaluate_into(
 def _by_fold(models: list[Path]) -> dict[int | None, dict[str, Path]]:
     """The models to score on each fold, by name. One that belongs to no fold is scored on each."""
     members = {name: fold_runs(model) or [model] for name, model in zip(_names(models), models, strict=True)}
-    for member in (member for own in members.values() for member in own if not _is_predictions(member)):
-        check_is_model(member)
-    folds = {name: {_seen(member).fold: member for member in own} for name, own in members.items()}
+    for member in chain.from_iterable(members.values()):
+        if not _is_predictions(member):
+            check_is_model(member)
+    folds = {name: {_record_of(member).fold: member for member in own} for name, own in members.items()}
     stated = {tuple(own) for own in folds.values()} - {(None,)}
     if len(stated) > 1:
         raise CurateError("these models are of different folds, so no photos are held out from all: score them apart")
@@ -68,8 +81,8 @@ def _is_predictions(model: Path) -> bool:
     return model.suffix.lower() == ".json"
 
 
-def _seen(model: Path) -> Seen:
-    return Seen() if _is_predictions(model) else seen_by(model)
+def _record_of(model: Path) -> DataRecord:
+    return DataRecord() if _is_predictions(model) else data_record(model)
 
 
 def _names(models: list[Path]) -> list[str]:
@@ -80,34 +93,28 @@ def _names(models: list[Path]) -> list[str]:
 
 
 def _held_out(
-    data: Path, opened: TrainingData, asked: str | None, seen: list[Seen], notes: list[str]
-) -> tuple[Split, list[Example]]:
-    """The part, less whatever shares a group with a photo that trained a model, or that chose its weights."""
-    has_test = any(example.objects for example in opened.splits["test"])
-    part: Split = "val" if asked == "val" or (asked is None and not has_test) else "test"
-    chose = {image_id for own in seen for image_id in own.val}
-    known = {image_id for own in seen for image_id in own.train} | (chose if part == "test" else set())
-    groups = {context.group for context in opened.contexts.values() if not known.isdisjoint(context.ids)}
-    offered = opened.splits[part]
-    if part == "val" and not offered:  # data with no split of its own
-        offered = [
-            example for example in opened.splits["test"] if not chose.isdisjoint(opened.contexts[example.id].ids)
-        ]
-    examples = [example for example in offered if opened.contexts[example.id].group not in groups]
-    if not any(example.objects for example in examples):
-        cause = (
-            f"the models have seen all {len(offered)} photos in its {part} part"
-            if offered and not examples
-            else f"has no boxes in {part}"
-        )
-        raise FileError(data, f"{cause}, so nothing is left to score")
-    if len(examples) < len(offered):
-        notes.append(f"{len(offered) - len(examples):,} photos are left out: a model has seen them, or their subject")
-    if part == "val":
+    data: Path, opened: TrainingData, asked: str | None, records: list[DataRecord]
+) -> tuple[Split, list[Example], list[str]]:
+    """The split to score, its photos that no model has seen, and notes for the user."""
+    has_test = bool(subsets_of(opened.splits["test"]))
+    split: Split = "val" if asked == "val" or (asked is None and not has_test and opened.splits["val"]) else "test"
+    offered = opened.splits[split]
+    if split == "val" and not offered:  # data with no split of its own
+        validated = {image_id for record in records for image_id in record.val}
+        offered = [own for own in opened.splits["test"] if not validated.isdisjoint(opened.contexts[own.id].ids)]
+    examples, notes = unseen_examples(offered, split, opened, [r for record in records for r in record.with_earlier()])
+    if offered and not examples:
+        raise FileError(data, f"the models have seen all {len(offered)} photos in its {split} split, or their copies")
+    notes += unscored_notes(examples)
+    if not subsets_of(examples):
+        raise FileError(data, ". ".join([f"has no boxes in {split} to score against", *notes]))
+    if split == "val":
         notes.append("val chose the weights and the confidence, so these scores are a little high")
-    if then := {own.revision for own in seen if own.revision and opened.revision} - {opened.revision}:
-        notes.append(f"The dataset is at revision {opened.revision}; training read revision {min(filter(None, then))}")
-    return part, examples
+    own_records = [record for record in records if record.path == str(data.resolve())]
+    revisions = {record.revision for record in own_records if record.revision} - {opened.revision}
+    if opened.revision and revisions:
+        notes.append(f"The dataset is at revision {opened.revision}; training read revision {min(revisions)}")
+    return split, [example for example in examples if kind_of(example)], notes
 
 
 def _evaluate(
@@ -115,7 +122,7 @@ def _evaluate(
     model: Path,
     data: Path,
     opened: TrainingData,
-    part: Split,
+    split: Split,
     examples: list[Example],
     confidence: float | None,
 ) -> Evaluated:
@@ -125,17 +132,17 @@ def _evaluate(
     if network:
         config, found = network.config, list(detect(network, examples, f"Scoring {name}"))
     else:
-        classes, found = read_predictions(model, data, part, examples, opened.contexts)
+        classes, found = read_predictions(model, data, split, examples, opened.contexts)
         config = ModelConfig(model="", classes=classes)
     if {item.label for example in examples for item in example.objects}.isdisjoint(config.classes):
         raise FileError(model, f"knows none of the classes in {data}: its own are {', '.join(config.classes[:5])}")
     config.confidence = config.confidence if confidence is None else confidence
-    result = Evaluated(name, model, part, config, measure(config, examples, found, opened.contexts))
+    result = Evaluated(name, model, split, config, measure(config, examples, found, opened.contexts))
     if network:
         result.parameters, result.runtime = network.parameters, network.runtime
         result.ms = min(first_ms, latency(network, examples[0]))
-        result.megabytes = (model if is_onnx(model) else model / WEIGHTS).stat().st_size / 1e6
-        result.untracked = not seen_by(model).train
+        result.megabytes = weights_of(model).stat().st_size / 1e6
+        result.untracked = not data_record(model).train
         if not is_onnx(model):
             from leafcurate.detectors.evaluation.heat_maps import heat_maps
 

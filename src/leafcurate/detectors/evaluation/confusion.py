@@ -3,28 +3,35 @@
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import ArrayLike, NDArray
-from pycocotools import mask
 
 from leafcurate.curation.examples.splits import Example
 from leafcurate.detectors.inference.detections import Detections
+from leafcurate.schemas.boxes import area, intersection, match_boxes
 from leafcurate.schemas.records import STAGES
 
 Counts = NDArray[np.int64]
-_SAME_OBJECT_IOU = 0.5
+_SAME_OBJECT_IOU = 0.5  # as in mAP50
 
 
 def pair_boxes(true: ArrayLike, found: ArrayLike) -> dict[int, int]:
-    """Whatever their classes. `found` is most confident first, and each takes the best true box that is left."""
-    true, found = (np.asarray(corners, float).reshape(-1, 4) for corners in (true, found))
-    if not len(true) or not len(found):
-        return {}
-    sized = [np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]]) for corners in (found, true)]
-    overlaps, pairs = mask.iou(*sized, [0] * len(true)), {}
-    for row in np.flatnonzero(overlaps.max(1) >= _SAME_OBJECT_IOU):
-        if overlaps[row, best := int(overlaps[row].argmax())] >= _SAME_OBJECT_IOU:
-            pairs[best], overlaps[:, best] = int(row), 0
-    return pairs
+    """{true: found}, whatever their classes. `found` is most confident first."""
+    return match_boxes(found, true, _SAME_OBJECT_IOU, ranked=True)
+
+
+def without_difficult(classes: list[str], example: Example, found: Detections) -> tuple[Example, Detections]:
+    """As pycocotools sees them: no difficult object, and no detection that found nothing else and lies in one."""
+    difficult = [item for item in example.objects if item.difficult]
+    if not difficult:
+        return example, found
+    scored = [item for item in example.objects if not item.difficult]
+    paired, rows = set(pair_boxes([item.box for item in scored], found.boxes).values()), []
+    for row, (box, class_id) in enumerate(zip(found.boxes.tolist(), found.classes, strict=True)):
+        inside = [area(intersection(box, item.box)) for item in difficult if item.label == classes[class_id]]
+        if row in paired or max(inside, default=0) < _SAME_OBJECT_IOU * area(box):
+            rows.append(row)
+    return replace(example, objects=scored), found.take(np.array(rows, np.intp))
 
 
 def class_confusion(labels: list[str], examples: Sequence[Example], shown: Sequence[Detections]) -> Counts:

@@ -14,8 +14,10 @@ from leafcurate.detectors.evaluation.confusion import (
     class_confusion,
     majority_confusion,
     stage_confusion,
+    without_difficult,
 )
-from leafcurate.detectors.evaluation.scoring import Array, Matches, drawn_rows, match
+from leafcurate.detectors.evaluation.scoring import Array, Matches, match
+from leafcurate.detectors.evaluation.subsets import DESCRIPTIONS, HEADLINE_ORDER, has_scored_box, subsets_of
 from leafcurate.detectors.inference.detections import Detections
 
 RESAMPLES = 500
@@ -45,17 +47,24 @@ class Stages(Struct):
 
 
 class Figures(Struct, kw_only=True):
-    """All but `automatic` and `sources` are on the headline's photos."""
+    """All but the other subsets and `sources` are on the headline's photos."""
 
+    photos: str  # which those are
     boxes: str  # "drawn", or "automatic" where there is no other kind
     confidence: float
     headline: Row
+    lab: Row | None  # the other subsets, where the data has them
+    drawn: Row | None
     automatic: Row | None
     classes: dict[str, Row]
     sources: dict[str, Row]
     stages: Stages | None
     labels: list[str]
     confusion: list[list[int]]
+
+    def other_subsets(self) -> dict[str, Row]:
+        rows = {"lab": self.lab, "drawn": self.drawn, "automatic": self.automatic}
+        return {kind: row for kind, row in rows.items() if row}
 
 
 class Measured(NamedTuple):
@@ -79,20 +88,28 @@ def resampled(groups: Sequence[str]) -> Array:
 
 class _Subset:
     def __init__(
-        self, config: ModelConfig, pairs: list[tuple[Example, Detections]], contexts: dict[str, Context]
+        self, config: ModelConfig, examples: list[Example], found: dict[str, Detections], contexts: dict[str, Context]
     ) -> None:
-        self.examples, self.found = [example for example, _ in pairs], [found for _, found in pairs]
-        self.weights = resampled([contexts[example.id].group for example in self.examples])
-        self.matches = match(config.classes, self.examples, self.found)
+        self.weights = resampled([contexts[example.id].group for example in examples])
+        self.matches = match(config.classes, examples, [found[example.id] for example in examples])
+        pairs = [without_difficult(config.classes, example, found[example.id]) for example in examples]
+        self.examples, self.found = [example for example, _ in pairs], [own for _, own in pairs]
         self.by_class = {n: own.figures(self.weights, config.confidence) for n, own in self.matches.classes.items()}
         stacked = np.stack(list(self.by_class.values()))
         self.means = np.nansum(stacked, 0) / _or_nan(np.isfinite(stacked).sum(0))
         self.means[0, 3:] = self.matches.score.map50, self.matches.score.map50_95
         labelled = np.array([bool(example.objects) for example in self.examples])
-        right = [len(f.classes) > 0 and config.classes[f.classes[0]] in {o.label for o in e.objects} for e, f in pairs]
+        right = [_names_a_true_class(config, example, own) for example, own in pairs]
         accuracy = self.weights @ right / _or_nan(self.weights @ labelled)
         figures = _estimates(self.means) | {"accuracy": estimate(accuracy)}
         self.row = Row(len(pairs), self.matches.score.boxes, figures)
+
+
+def _names_a_true_class(config: ModelConfig, example: Example, found: Detections) -> bool:
+    """By the most confident detection, if it is confident enough to be shown."""
+    if not len(found.scores) or found.scores[0] < config.confidence:
+        return False
+    return any(item.label == config.classes[found.classes[0]] for item in example.objects)
 
 
 def _or_nan(divisors: Array) -> Array:
@@ -106,28 +123,33 @@ def _estimates(values: Array) -> dict[str, Estimate]:
 def measure(
     config: ModelConfig, examples: list[Example], found: list[Detections], contexts: dict[str, Context]
 ) -> Measured:
-    pairs, drawn = list(zip(examples, found, strict=True)), set(drawn_rows(examples))
-    kinds, sources = defaultdict(list), defaultdict(list)
-    for row, pair in enumerate(pairs):
-        kinds[kind := "drawn" if row in drawn else "automatic"].append(pair)
-        sources[f"{contexts[pair[0].id].place.source}, {kind} boxes"].append(pair)
+    by_id = {example.id: own for example, own in zip(examples, found, strict=True)}
+    members = subsets_of(examples)
+    sources = defaultdict(list)
+    for kind in members.keys() & HEADLINE_ORDER:
+        for example in members[kind]:
+            sources[f"{contexts[example.id].place.source}: {DESCRIPTIONS[kind]}"].append(example)
+    headline_kind = next(iter(members))
+    head = _Subset(config, members.pop(headline_kind), by_id, contexts)
 
-    def subsets(named: dict[str, list[tuple[Example, Detections]]]) -> dict[str, _Subset]:
-        return {n: _Subset(config, own, contexts) for n, own in sorted(named.items()) if any(e.objects for e, _ in own)}
+    def rows(named: dict[str, list[Example]]) -> dict[str, Row]:
+        return {name: _Subset(config, own, by_id, contexts).row for name, own in named.items() if has_scored_box(own)}
 
-    by_kind = subsets(kinds)
-    head = by_kind.pop(kind := "drawn" if "drawn" in by_kind else "automatic")
+    others = rows(members)
     labels = [*config.classes, *sorted(head.by_class.keys() - set(config.classes))]
     figures = Figures(
-        boxes=kind,
+        photos=DESCRIPTIONS[headline_kind],
+        boxes="automatic" if headline_kind == "automatic" else "drawn",
         confidence=config.confidence,
         headline=head.row,
-        automatic=by_kind["automatic"].row if by_kind else None,
+        lab=others.get("lab"),
+        drawn=others.get("drawn"),
+        automatic=others.get("automatic"),
         classes={
             label: Row(int(np.count_nonzero(own.boxes)), int(own.boxes.sum()), _estimates(head.by_class[label]))
             for label, own in sorted(head.matches.classes.items())
         },
-        sources={name: subset.row for name, subset in subsets(sources).items()} if len(sources) > 1 else {},
+        sources=rows(dict(sorted(sources.items()))) if len(sources) > 1 else {},
         stages=_stages(config, head),
         labels=labels,
         confusion=class_confusion(labels, head.examples, [f.confident(config.confidence) for f in head.found]).tolist(),

@@ -24,21 +24,22 @@ class _Result(Struct):
 
 
 def read_predictions(
-    file: Path, export: Path, part: Split, examples: list[Example], contexts: dict[str, Context]
+    file: Path, export: Path, split: Split, examples: list[Example], contexts: dict[str, Context]
 ) -> tuple[list[str], list[Detections]]:
     """The export's classes, and each example's detections. Images go by their COCO id or their file name."""
     if not (source_folder(export) / MANIFEST).is_file():
         raise FileError(file, "its ids mean nothing without the export that it was made on: name that with --data")
     manifest = read_json(source_folder(export) / MANIFEST, Manifest)
-    images = [image for image in manifest.images if image.split == part]
+    images = [image for image in manifest.images if image.split == split]
     named: dict[int | str, str] = {stem_of(image.path): image.id for image in images}
-    named |= {number: image.id for number, image in enumerate(images, 1)} if manifest.format == "coco" else {}
+    if manifest.format == "coco":
+        named |= {number: image.id for number, image in enumerate(images, 1)}
     first_class, rows = int(manifest.format != "yolo"), defaultdict(list)
     for number, result in enumerate(read_json(file, list[_Result]), 1):
         key = result.image_id if isinstance(result.image_id, int) else stem_of(result.image_id.replace("\\", "/"))
         if key not in named:
             raise FileError(
-                file, f"result {number}: {export} has no image {result.image_id!r} in {part}. Is --part right?"
+                file, f"result {number}: {export} has no image {result.image_id!r} in {split}. Is --part right?"
             )
         if not 0 <= result.category_id - first_class < len(manifest.classes):
             last = len(manifest.classes) - 1 + first_class
@@ -53,9 +54,6 @@ def read_predictions(
     for example in examples:
         table = np.array([row for key in contexts[example.id].ids for row in rows[key]], np.float32).reshape(-1, 6)
         table = table[np.argsort(-table[:, 4], kind="stable")]
-        found.append(
-            Detections(
-                table[:, :4], table[:, 4], table[:, 5].astype(np.intp), np.zeros((len(table), len(STAGES)), np.float32)
-            )
-        )
+        no_stages = np.zeros((len(table), len(STAGES)), np.float32)
+        found.append(Detections(table[:, :4], table[:, 4], table[:, 5].astype(np.intp), no_stages))
     return manifest.classes, found

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Sequence
 from contextlib import redirect_stdout
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from leafcurate.converters import coco
-from leafcurate.converters.entries import Exported
 from leafcurate.curation.examples.splits import Example
+from leafcurate.detectors.config import DEFAULT_CONFIDENCE
 from leafcurate.detectors.inference.detections import Detections
 
 Array = NDArray[np.float64]
 RECALLS = np.linspace(0, 1, 101)
+EVALUATOR = "pycocotools"
 _COCO_MOST_PER_CLASS = 100
 
 
@@ -34,11 +34,16 @@ class ClassMatches(NamedTuple):
     image: NDArray[np.intp]
     scores: Array
     hits: NDArray[np.bool_]  # at IoU 0.5, 0.55 ... 0.95, for each detection
+    ignored: NDArray[np.bool_]  # likewise: it lies on a difficult object, so it is neither right nor wrong
     boxes: NDArray[np.intp]  # how many true boxes each image has
 
     def precisions(self, weights: Array, overlap: int) -> Array:
         """COCO's precision at each of its 101 recalls, with each image counted `weights` times."""
-        return self._precisions(weights[None], np.cumsum(weights[None, self.image], 1), overlap)[0]
+        return self._precisions(weights[None], self._counted(weights[None], overlap), overlap)[0]
+
+    def _counted(self, weights: Array, overlap: int) -> Array:
+        """How many detections have been shown, up to each."""
+        return np.cumsum(np.where(self.ignored[overlap], 0, weights[:, self.image]), 1)
 
     def _precisions(self, weights: Array, counted: Array, overlap: int) -> Array:
         # Only a hit can raise the precision or the recall, and hits are few.
@@ -51,15 +56,18 @@ class ClassMatches(NamedTuple):
 
     def at_confidence(self, weights: Array, confidence: float) -> Array:
         """Precision, recall and F1 for each row of weights."""
-        sure = self.scores >= confidence
+        sure = (self.scores >= confidence) & ~self.ignored[0]
         found, shown = (weights[:, self.image[rows]].sum(1) for rows in (sure & self.hits[0], sure))
         true = weights @ self.boxes
         return np.stack([found / np.maximum(total, 0.5) for total in (shown, true, (shown + true) / 2)], 1)
 
     def figures(self, weights: Array, confidence: float) -> Array:
         """Those three, AP50 and AP50-95 for each row of weights. NaN where it draws no box of the class."""
-        counted = np.cumsum(weights[:, self.image], 1)
-        areas = np.array([self._precisions(weights, counted, overlap).mean(1) for overlap in range(len(self.hits))])
+        counted, areas = self._counted(weights, 0), np.empty((len(self.hits), len(weights)))
+        for overlap in range(len(self.hits)):
+            if overlap and self.ignored.any():
+                counted = self._counted(weights, overlap)
+            areas[overlap] = self._precisions(weights, counted, overlap).mean(1)
         figures = np.column_stack([self.at_confidence(weights, confidence), areas[0], areas.mean(0)])
         return np.where((weights @ self.boxes > 0)[:, None], figures, np.nan)
 
@@ -73,7 +81,7 @@ class Matches(NamedTuple):
         once, thresholds = np.ones((1, self.score.images)), np.arange(5, 96) / 100
         sums = [sum(own.at_confidence(once, t)[0, 2] for own in self.classes.values()) for t in thresholds]
         best = thresholds[np.isclose(sums, max(sums))]
-        return float(best[len(best) // 2]) if max(sums) else 0.25
+        return float(best[len(best) // 2]) if max(sums) else DEFAULT_CONFIDENCE
 
 
 def match(classes: list[str], examples: Sequence[Example], detections: Sequence[Detections]) -> Matches:
@@ -83,28 +91,27 @@ def match(classes: list[str], examples: Sequence[Example], detections: Sequence[
     found = {}
     for class_id, label in enumerate(classes):
         entries = evaluation.evalImgs[class_id * len(examples) : (class_id + 1) * len(examples)]
-        boxes = np.array([len(entry["gtIds"]) if entry else 0 for entry in entries])
+        boxes = np.array([np.count_nonzero(entry["gtIgnore"] == 0) if entry else 0 for entry in entries])
         if boxes.any():
             image = np.repeat(np.arange(len(entries)), [len(entry["dtIds"]) if entry else 0 for entry in entries])
             scores = np.concatenate([entry["dtScores"] for entry in entries if entry])
-            hits = np.hstack([entry["dtMatches"] for entry in entries if entry]) > 0
+            ignored = np.hstack([entry["dtIgnore"] for entry in entries if entry]).astype(bool)
+            hits = (np.hstack([entry["dtMatches"] for entry in entries if entry]) > 0) & ~ignored
             order = np.argsort(-scores, kind="stable")
-            found[label] = ClassMatches(image[order], scores[order], hits[:, order], boxes)
+            found[label] = ClassMatches(image[order], scores[order], hits[:, order], ignored[:, order], boxes)
     precisions = evaluation.eval["precision"][:, :, [label in found for label in classes]]
     maps = (float(precisions[0].mean()), float(precisions.mean())) if found else (0.0, 0.0)
-    return Matches(Score(len(examples), sum(len(example.objects) for example in examples), *maps), found)
+    true_boxes = sum(int(own.boxes.sum()) for own in found.values())
+    return Matches(Score(len(examples), true_boxes, *maps), found)
 
 
 def _evaluate(classes: list[str], examples: Sequence[Example], detections: Sequence[Detections]) -> COCOeval:
-    described = [
-        Exported(path="", id=e.id, split="val", width=e.size[0], height=e.size[1], objects=e.objects, group="")
-        for e in examples
-    ]
     truth, results = COCO(), COCO()
-    truth.dataset = coco.document(classes, described)
+    truth.dataset = coco_truth(classes, examples)
     results.dataset = truth.dataset | {"annotations": coco_results(detections)}
-    for number, result in enumerate(results.dataset["annotations"], 1):  # as loadRes would, which fails on none
-        result |= {"id": number, "area": result["bbox"][2] * result["bbox"][3]}
+    for dataset in (truth.dataset, results.dataset):
+        for number, row in enumerate(dataset["annotations"], 1):  # as loadRes would, which fails on no results
+            row |= {"id": number, "area": row["bbox"][2] * row["bbox"][3]}
     with redirect_stdout(io.StringIO()):
         truth.createIndex()
         results.createIndex()
@@ -125,6 +132,17 @@ def coco_results(detections: Sequence[Detections]) -> list[dict[str, object]]:
     ]
 
 
-def drawn_rows(examples: Sequence[Example]) -> list[int]:
-    """The images with no automatic box."""
-    return [row for row, example in enumerate(examples) if not any(item.automatic for item in example.objects)]
+def coco_truth(classes: list[str], examples: Sequence[Example]) -> dict[str, Any]:
+    """A difficult object is a crowd to pycocotools, which then ignores it and whatever is detected inside it."""
+    class_ids = {label: number for number, label in enumerate(classes, 1)}
+    annotations = []
+    for image_id, example in enumerate(examples, 1):
+        for item in example.objects:
+            x1, y1, x2, y2 = item.box
+            row = {"image_id": image_id, "category_id": class_ids[item.label], "bbox": [x1, y1, x2 - x1, y2 - y1]}
+            annotations.append(row | {"iscrowd": int(item.difficult)})
+    return {
+        "images": [{"id": number} for number in range(1, len(examples) + 1)],
+        "categories": [{"id": number} for number in class_ids.values()],
+        "annotations": annotations,
+    }

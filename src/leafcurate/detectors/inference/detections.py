@@ -1,8 +1,7 @@
 """From photos to a network's input, and from its output to boxes. Needs no torch, so it serves ONNX files too."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
 from typing import Any, NamedTuple, Protocol
 
 import cv2
@@ -10,19 +9,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leafcurate.augment.sample import GREY, Size
-from leafcurate.curation.examples.splits import Example
 from leafcurate.detectors.config import ModelConfig
+from leafcurate.detectors.inference.seams import join_tiles
 from leafcurate.files.images import Pixels, resize
-from leafcurate.parallel.progress import progress_bar
+from leafcurate.parallel.executors import thread_pool
+from leafcurate.parallel.progress import counting
 from leafcurate.schemas.records import STAGES, Object, Reading
+from leafcurate.schemas.tiles import tile_windows
 
 Floats = NDArray[np.float32]
 
-LEAST_CONFIDENCE = 0.001
-_SAME_OBJECT_IOU = 0.6
-_MOST_CANDIDATES = 3000
+LEAST_CONFIDENCE = 0.001  # as is usual for mAP, which needs the whole curve
+_SAME_OBJECT_IOU = 0.6  # for suppression: leaves of one plant overlap by more than the usual 0.45
+_MOST_CANDIDATES = 3000  # before suppression, whose time grows with their square
 _MOST_DETECTIONS = 1000
-_BATCH_PIXELS = 8 * 320**2
+_BATCH_PIXELS = 8 * 320**2  # larger batches leave a processor's cache
+_LEAST_BATCH = 4
 
 
 class Outputs(NamedTuple):
@@ -40,6 +42,30 @@ class Network(Protocol):
 
     def __call__(self, images: Pixels, sensors: Floats) -> Outputs:
         """RGB images as (batch, height, width, 3), and readings as (batch, sensors) with NaN where missing."""
+
+
+class Picture(Protocol):
+    """What a network can be run on."""
+
+    @property
+    def size(self) -> Size: ...
+    @property
+    def sensors(self) -> list[Reading]: ...
+    def rough_pixels(self, least_side: int) -> Pixels: ...
+
+
+class InMemory(NamedTuple):
+    """A picture that is decoded already: a caller's array, or a tile."""
+
+    pixels: Pixels
+    sensors: list[Reading]
+
+    @property
+    def size(self) -> Size:
+        return self.pixels.shape[1], self.pixels.shape[0]
+
+    def rough_pixels(self, least_side: int) -> Pixels:
+        return self.pixels
 
 
 class Detections(NamedTuple):
@@ -64,7 +90,7 @@ class Detections(NamedTuple):
             stage = STAGES[int(np.argmax(stages))] if any(stages) else None
             x1, y1, x2, y2 = (round(value, 2) for value in box)
             disease = config.disease(config.classes[class_id], stage)
-            objects.append(Object(disease, (x1, y1, x2, y2), stage, "auto", confidence=round(score, 4)))
+            objects.append(Object(disease, (x1, y1, x2, y2), stage, "model", confidence=round(score, 4)))
         return objects
 
 
@@ -85,21 +111,49 @@ def sensor_row(config: ModelConfig, readings: Sequence[Reading]) -> list[float]:
     return [values.get(sensor.name, np.nan) for sensor in config.sensors]
 
 
-def batch_of(config: ModelConfig, examples: Sequence[Example], each: Callable[..., Any] = map) -> tuple[Pixels, Floats]:
-    images = list(each(lambda e: letterboxed(e.rough_pixels(config.imgsz), e.size, config.imgsz), examples))
-    return np.stack(images), np.array([sensor_row(config, example.sensors) for example in examples], np.float32)
+def batch_of(config: ModelConfig, pictures: Sequence[Picture], each: Callable[..., Any] = map) -> tuple[Pixels, Floats]:
+    def square(picture: Picture) -> Pixels:
+        return letterboxed(picture.rough_pixels(config.imgsz), picture.size, config.imgsz)
+
+    readings = [sensor_row(config, picture.sensors) for picture in pictures]
+    return np.stack(list(each(square, pictures))), np.array(readings, np.float32)
 
 
-def detect(network: Network, examples: Sequence[Example], label: str | None = None) -> Iterator[Detections]:
-    """With a label, it shows its progress."""
-    config, batch = network.config, max(_BATCH_PIXELS // network.config.imgsz**2, 4)
-    with ThreadPoolExecutor(os.cpu_count()) as threads, progress_bar(shown=bool(label)) as progress:
-        task = progress.add_task(label or "", total=len(examples))
-        for start in range(0, len(examples), batch):
-            some = examples[start : start + batch]
+def detect(network: Network, pictures: Sequence[Picture], label: str | None = None) -> Iterator[Detections]:
+    """A picture larger than the config's tile is searched tile by tile. With a label, it shows its progress."""
+    if label:
+        with counting(label, len(pictures)) as advance:
+            for found in detect(network, pictures):
+                advance(1)
+                yield found
+        return
+    tile = network.config.tile or 0
+    for is_large, alike in groupby(pictures, lambda picture: 0 < tile < max(picture.size)):
+        if is_large:
+            yield from (_detect_in_tiles(network, picture, tile) for picture in alike)
+        else:
+            yield from _detect_whole(network, list(alike))
+
+
+def _detect_whole(network: Network, pictures: Sequence[Picture]) -> Iterator[Detections]:
+    config = network.config
+    batch = max(_BATCH_PIXELS // config.imgsz**2, _LEAST_BATCH)
+    with thread_pool() as threads:
+        for start in range(0, len(pictures), batch):
+            some = pictures[start : start + batch]
             outputs = network(*batch_of(config, some, threads.map))
-            progress.advance(task, len(some))
-            yield from (decode(config, outputs, index, example.size) for index, example in enumerate(some))
+            yield from (decode(config, outputs, index, picture.size) for index, picture in enumerate(some))
+
+
+def _detect_in_tiles(network: Network, picture: Picture, side: int) -> Detections:
+    pixels, windows = picture.rough_pixels(max(picture.size)), tile_windows(picture.size, side)
+    tiles = [InMemory(pixels[y1:y2, x1:x2], picture.sensors) for x1, y1, x2, y2 in windows]
+    by_tile = list(_detect_whole(network, tiles))
+    found = Detections(*map(np.concatenate, zip(*by_tile, strict=True)))
+    tile_of = np.repeat(np.arange(len(windows)), [len(own.scores) for own in by_tile])
+    boxes = found.boxes + np.array(windows, np.float32)[tile_of][:, [0, 1, 0, 1]]
+    rows, joined = join_tiles(boxes, found.scores, found.classes, tile_of, windows)
+    return found.take(rows)._replace(boxes=joined)
 
 
 def decode(config: ModelConfig, outputs: Outputs, index: int, size: Size) -> Detections:
@@ -109,9 +163,10 @@ def decode(config: ModelConfig, outputs: Outputs, index: int, size: Size) -> Det
     anchors, classes = anchors[order], classes[order]
     scale = np.tile(np.divide(size, fitted(size, config.imgsz)), 2)
     boxes = np.clip(outputs.boxes[index][anchors] * scale, 0, np.tile(size, 2)).astype(np.float32)
-    stages = (
-        np.ones((len(anchors), len(STAGES)), np.float32) if outputs.stages is None else outputs.stages[index][anchors]
-    )
+    if outputs.stages is None:
+        stages = np.ones((len(anchors), len(STAGES)), np.float32)
+    else:
+        stages = outputs.stages[index][anchors]
     stages = stages * _learned_stages(config, has_head=outputs.stages is not None)[classes]
     stages /= np.maximum(stages.sum(1, keepdims=True), np.finfo(np.float32).tiny)
     found = Detections(boxes, all_scores[anchors, classes], classes, stages)

@@ -1,4 +1,4 @@
-"""A trained model, from a run's folder or an ONNX file."""
+"""A trained model, from a run's folder, its weights file or an ONNX file."""
 
 from pathlib import Path
 
@@ -7,10 +7,14 @@ from leafcurate.detectors.config import check_imgsz
 from leafcurate.detectors.inference.detections import Network
 from leafcurate.detectors.run_record import check_is_model, is_onnx
 from leafcurate.schemas.errors import require_extra
+from leafcurate.schemas.tiles import check_tile_side
 
 
-def load_network(model: Path, imgsz: int | None = None) -> Network:
+def load_network(model: Path, imgsz: int | None = None, tile: int | None = None) -> Network:
+    """`imgsz` and `tile` are as in training unless stated. A tile of 0 means whole photos."""
     check_imgsz(imgsz)
+    if tile:
+        check_tile_side(tile)
     check_is_model(model)
     network: Network
     if is_onnx(model):
@@ -25,4 +29,6 @@ def load_network(model: Path, imgsz: int | None = None) -> Network:
 
         network = TorchNetwork.fastest(run_folder.load(model))
     network.config.imgsz = imgsz or network.config.imgsz
+    if tile is not None:
+        network.config.tile = tile or None
     return network

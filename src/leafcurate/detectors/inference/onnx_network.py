@@ -2,15 +2,18 @@
 
 from pathlib import Path
 
-import loky
 import numpy as np
-import onnxruntime
 
 from leafcurate.detectors.config import ModelConfig
 from leafcurate.detectors.inference.detections import Floats, Outputs
 from leafcurate.files.images import Pixels
 from leafcurate.files.text import parse_json
+from leafcurate.parallel.executors import cpu_count
 from leafcurate.schemas.errors import FileError
+from leafcurate.schemas.telemetry import telemetry_off
+
+with telemetry_off():
+    import onnxruntime
 
 
 class OnnxNetwork:
@@ -18,7 +21,7 @@ class OnnxNetwork:
 
     def __init__(self, file: Path) -> None:
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = loky.cpu_count(), 3
+        options.intra_op_num_threads, options.log_severity_level = cpu_count(), 3
         options.add_session_config_entry("session.force_spinning_stop", "1")  # the photos are decoded between runs
         try:
             self.session = onnxruntime.InferenceSession(file.read_bytes(), options, ["CPUExecutionProvider"])

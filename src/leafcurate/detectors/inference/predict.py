@@ -1,10 +1,8 @@
 """`predict`: photos in; boxes with disease and stage out, as drawn images and JSON or as LabelMe files."""
 
-import os
 import shutil
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, count
 from pathlib import Path
 
@@ -22,6 +20,7 @@ from leafcurate.detectors.config import ModelConfig
 from leafcurate.detectors.inference.detections import Network, detect
 from leafcurate.files.images import Photo, encode_jpeg
 from leafcurate.files.text import write_json
+from leafcurate.parallel.executors import thread_pool
 from leafcurate.parallel.pool import map_shards
 from leafcurate.schemas.errors import FileError, UsageError
 from leafcurate.schemas.records import STAGES, Image, Origin
@@ -40,15 +39,10 @@ def find_photos(locations: Sequence[Path]) -> dict[str, Path]:
     for location in locations:
         if not location.exists():
             raise FileError(location, "no such photo or folder")
-        source = Source(location.resolve(), location.name) if location.is_dir() else None
-        if source and not source.images:
-            raise FileError(location, "holds no photo")
-        prefix = f"{location.resolve().name}/" * (len(locations) > 1)
-        for name, path in (
-            {prefix + n: location / n for n in source.images}.items() if source else [(location.name, location)]
-        ):
-            stem = os.path.splitext(name)[0]  # noqa: PTH122
-            free = next(n for n in chain([stem], (f"{stem}-{k}" for k in count(2))) if n.casefold() not in taken)
+        for name, path in _photos_at(location, len(locations) > 1).items():
+            stem = name.removesuffix(path.suffix)
+            numbered = chain([stem], (f"{stem}-{number}" for number in count(2)))
+            free = next(own for own in numbered if own.casefold() not in taken)
             taken.add(free.casefold())
             photos[free] = path
     if not photos:
@@ -56,12 +50,22 @@ def find_photos(locations: Sequence[Path]) -> dict[str, Path]:
     return photos
 
 
+def _photos_at(location: Path, name_folder: bool) -> dict[str, Path]:
+    if not location.is_dir():
+        return {location.name: location}
+    source = Source(location.resolve(), location.name)
+    if not source.images:
+        raise FileError(location, "holds no photo")
+    prefix = f"{location.resolve().name}/" if name_folder else ""
+    return {prefix + name: location / name for name in source.images}
+
+
 def check_photos(paths: Sequence[Path]) -> list[Image]:
     images = []
     for path in paths:
         try:
             photo = Photo.open(path)
-            photo.check()
+            photo.decode(1, grey=True)
             width, height = photo.size
             plain = photo.plain and photo.suffix == path.suffix
             images.append(
@@ -81,9 +85,11 @@ def predict_into(out: Path, network: Network, photos: dict[str, Path], format_na
     origins = [Origin(source="", path=path.as_posix(), image=name) for name, path in zip(photos, paths, strict=True)]
     notes = _join_sensors(config, images, origins, table) if table else []
     examples = [
-        Example(o.image, i.file, i.size, i.plain, [], o.sensors) for o in origins if (i := images[o.image]).file
+        Example(origin.image, image.file, image.size, image.plain, [], origin.sensors)
+        for origin, image in zip(origins, images.values(), strict=True)
+        if image.file
     ]
-    with ThreadPoolExecutor(os.cpu_count()) as threads:
+    with thread_pool() as threads:
         writes = []
         for example, found in zip(examples, detect(network, examples, "Predicting"), strict=True):
             example.objects = found.confident(config.confidence).to_objects(config)
@@ -98,14 +104,15 @@ def predict_into(out: Path, network: Network, photos: dict[str, Path], format_na
 
 
 def _join_sensors(config: ModelConfig, images: dict[str, Image], origins: list[Origin], file: Path) -> list[str]:
-    table, wanted = read_sensor_table(file), [sensor.name for sensor in config.sensors]
+    wanted = [sensor.name for sensor in config.sensors]
+    table = read_sensor_table(file, wanted)
     if not wanted:
         raise FileError(file, "cannot be used: the model was trained without sensor readings")
     missing = sorted(set(wanted) - {reading.name for row in table.rows for reading in row.readings})
     if len(missing) == len(wanted):
         raise FileError(file, f"has none of the model's readings: {', '.join(wanted)}")
     joined = sensors.join(Contents(images, origins, [], [], [], Settings(), 0), table, [""])
-    return [joined] + [f"{file.name} has no {', '.join(missing)}: taken as missing"] * bool(missing)
+    return [joined, f"{file.name} has no {', '.join(missing)}: taken as missing"] if missing else [joined]
 
 
 def _described(path: Path, example: Example) -> dict[str, object]:
@@ -126,11 +133,12 @@ def _write_labelme(out: Path, example: Example) -> None:
     if suffix.lower() in (".jpg", ".jpeg", ".png"):
         photo = shutil.copyfile(example.file, out / f"{example.id}{suffix}")  # with its capture time
     else:
-        (photo := out / f"{example.id}.jpg").write_bytes(encode_jpeg(example.pixels(None)))
+        photo = out / f"{example.id}.jpg"
+        photo.write_bytes(encode_jpeg(example.pixels(None)))
     if example.objects:  # a file without shapes would say that someone had looked and found nothing
         document = labelme.document(photo.name, example.size, example.objects)
         for shape, item in zip(document["shapes"], example.objects, strict=True):
-            shape["description"] = f"model-labelled, confidence {item.confidence:.2f}"
+            shape["description"] = shape["description"] or f"model-labelled, confidence {item.confidence:.2f}"
         write_json(out / f"{example.id}.json", document, indent=2)
 
 
@@ -146,8 +154,10 @@ def _summarise(out: Path, config: ModelConfig, examples: list[Example], notes: l
     }
     empty = sum(not example.objects for example in examples)
     notes = [f"At confidence {config.confidence:.2f}; nothing found in {empty:,} photos", *notes]
+    if config.tile and any(max(example.size) > config.tile for example in examples):
+        notes.append(f"Large photos were searched in tiles of {config.tile} px")
     if format_name == "labelme":
-        notes.append("These boxes are model-labelled: check every photo in labelme before you merge them")
+        notes.append("These boxes are model-labelled. Once merged, those that nobody edited train but never score")
     next_command = ["labelme", str(out)] if format_name == "labelme" else []
     return Summary(
         title=f"Predicted {len(examples):,} photos into {out}", table=table, notes=notes, next_command=next_command

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from leafcurate.detectors.hardware import choose_device, keep_freed_memory
+from leafcurate.detectors.hardware import choose_device, tune_own_process
 from leafcurate.detectors.inference.detections import Floats, Outputs
 from leafcurate.detectors.models.base import Detector
 from leafcurate.files.images import Pixels
@@ -30,7 +30,7 @@ class TorchNetwork:
     @classmethod
     def fastest(cls, detector: Detector) -> "TorchNetwork":
         """On the best device, with its norms folded in. The detector is changed."""
-        keep_freed_memory()
+        tune_own_process()
         device = choose_device()
         network = cls(detector.to(device))
         detector.fuse(verbose=False).requires_grad_(False)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from ultralytics.nn.modules import Conv
+
+from leafcurate.detectors.libraries.ultralytics_api import Conv
 
 _EPSILON = 1e-4
 

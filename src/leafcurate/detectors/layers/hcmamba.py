@@ -2,9 +2,9 @@
 
 import torch
 from torch import Tensor, nn
-from ultralytics.nn.modules import Conv, DWConv
 
 from leafcurate.detectors.layers.mamba2 import Mamba2
+from leafcurate.detectors.libraries.ultralytics_api import Conv, DWConv
 
 
 class DCBlock(nn.Module):

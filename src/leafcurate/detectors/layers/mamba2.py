@@ -46,6 +46,5 @@ class Mamba2(nn.Module):
 
 def _projected(weight: Tensor, sequence: Tensor) -> Tensor:
     """A linear map as a 1×1 convolution, which some processors run three times as fast."""
-    return F.conv2d(sequence[:, None].permute(0, 3, 1, 2), weight[..., None, None], None, 1, 0, 1, 1).permute(
-        0, 2, 3, 1
-    )[:, 0]
+    as_image = sequence[:, None].permute(0, 3, 1, 2)
+    return F.conv2d(as_image, weight[..., None, None], None, 1, 0, 1, 1).permute(0, 2, 3, 1)[:, 0]

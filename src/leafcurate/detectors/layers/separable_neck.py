@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 from torch.nn import functional as F
-from ultralytics.nn.modules import Conv, DWConv
 
 from leafcurate.detectors.layers.fusion import WeightedFusion
+from leafcurate.detectors.libraries.ultralytics_api import Conv, DWConv
 
 
 class SeparableBlock(nn.Module):
@@ -14,8 +14,9 @@ class SeparableBlock(nn.Module):
         super().__init__()
         inner = channels * expansion
         self.body = nn.Sequential(
-            DWConv(channels, channels, 5), Conv(channels, inner), last := Conv(inner, channels, act=False)
+            DWConv(channels, channels, 5), Conv(channels, inner), Conv(inner, channels, act=False)
         )
+        last: Conv = self.body[-1]
         nn.init.constant_(last.bn.weight, 0.1)  # untrained, it passes the pretrained features nearly unchanged
 
     def forward(self, x: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ def ssd_scan(x: Tensor, log_decay: Tensor, b: Tensor, c: Tensor, chunk: int = CH
     batch, length, heads, size = x.shape
     spare = -length % chunk  # the scan runs forward, so padding at the end changes nothing before it
     x = F.pad(x, (0, 0, 0, 0, 0, spare)).reshape(batch, -1, chunk, heads, size).transpose(2, 3)
-    b, c = (F.pad(part, (0, 0, 0, spare)).reshape(batch, -1, 1, chunk, part.shape[-1]) for part in (b, c))
+    b, c = (F.pad(t, (0, 0, 0, spare)).reshape(batch, -1, 1, chunk, t.shape[-1]) for t in (b, c))
     # Decays are summed over thousands of steps, which half precision cannot do.
     log_decay = log_decay.to(torch.promote_types(log_decay.dtype, torch.float32))
     log_decay = F.pad(log_decay, (0, 0, 0, spare)).reshape(batch, -1, chunk, heads).transpose(2, 3)

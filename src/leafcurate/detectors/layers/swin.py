@@ -3,7 +3,8 @@
 from torch import nn
 from torchvision.models.swin_transformer import SwinTransformerBlock
 from torchvision.ops import Permute
-from ultralytics.nn.modules import Conv
+
+from leafcurate.detectors.libraries.ultralytics_api import Conv
 
 _WINDOW = 7
 

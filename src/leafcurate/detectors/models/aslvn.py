@@ -5,15 +5,16 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from ultralytics.nn.modules import Conv, Detect, DWConv
 
-from leafcurate.detectors.config import AslvnSwitches, ModelConfig
+from leafcurate.detectors.config import ModelConfig
 from leafcurate.detectors.layers.attention import ATTENTIONS
 from leafcurate.detectors.layers.latent_state import LatentStateNetwork
 from leafcurate.detectors.layers.sensor_fusion import SensorFusion
 from leafcurate.detectors.layers.separable_neck import SeparableNeck
+from leafcurate.detectors.libraries.ultralytics_api import Conv, Detect, DWConv
 from leafcurate.detectors.models.backbone import STRIDES, Backbone
 from leafcurate.detectors.models.base import Detector, vary_first_boxes
+from leafcurate.detectors.models.registry import AslvnSwitches
 from leafcurate.detectors.models.staged_loss import StagedLoss
 from leafcurate.detectors.states import STATES
 from leafcurate.schemas.records import STAGES
@@ -37,9 +38,8 @@ class StateModule(nn.Module):
             maps = self.sensors(maps, readings)
         log_belief = self.latent(maps[1].mean((2, 3))) if self.latent else None
         if self.attention:
-            maps = self.attention(
-                maps, torch.ones_like(maps[1][:, :1, 0, 0]) if log_belief is None else log_belief.exp()
-            )
+            belief = torch.ones_like(maps[1][:, :1, 0, 0]) if log_belief is None else log_belief.exp()
+            maps = self.attention(maps, belief)
         return maps, log_belief
 
 
@@ -77,11 +77,10 @@ class StagedDetect(Detect):
 class Aslvn(Detector):
     def __init__(self, config: ModelConfig, pretrained: bool) -> None:
         switches = AslvnSwitches(**config.switches)
-        backbone, widths = Backbone(switches.backbone, pretrained), _SMALL_WIDTHS if switches.small else _WIDTHS
-        neck, head = (
-            SeparableNeck(backbone.widths, widths),
-            StagedDetect(len(config.classes), widths, bool(config.stage_counts), switches.small),
-        )
+        widths = _SMALL_WIDTHS if switches.small else _WIDTHS
+        backbone = Backbone(switches.backbone, pretrained)
+        neck = SeparableNeck(backbone.widths, widths)
+        head = StagedDetect(len(config.classes), widths, bool(config.stage_counts), switches.small)
         super().__init__(config, [backbone, neck, StateModule(config, switches, widths), head], backbone.start)
 
     def predict(self, x: Tensor, sensors: Tensor | None = None, **_: Any) -> Any:
@@ -90,7 +89,8 @@ class Aslvn(Detector):
         maps, log_belief = state(neck(backbone(x)), sensors)
         outputs = head(list(maps))
         if log_belief is not None and not head.export:
-            (outputs if head.training else outputs[1])["log_belief"] = log_belief
+            raw = outputs if head.training else outputs[1]
+            raw["log_belief"] = log_belief
         return outputs
 
     def run(self, batch: dict[str, Any]) -> Any:

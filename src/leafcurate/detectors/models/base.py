@@ -6,12 +6,12 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.utils._pytree import tree_map_only
-from ultralytics.nn.tasks import BaseModel, DetectionModel
 
 from leafcurate.detectors.config import ModelConfig
 from leafcurate.detectors.hardware import reduced_precision
 from leafcurate.detectors.layers.depthwise import FastDepthwiseGradients
+from leafcurate.detectors.libraries.torch_internals import tree_map_only
+from leafcurate.detectors.libraries.ultralytics_api import BaseModel, DetectionModel
 from leafcurate.detectors.models.class_loss import ClassLoss
 
 
@@ -26,6 +26,13 @@ def vary_first_boxes(head: Any) -> None:
             branch[-1].bias.data -= slope * torch.arange(head.reg_max).repeat(4)
 
 
+def load_fitting_weights(model: nn.Module, weights: dict[str, Tensor]) -> None:
+    """Those that have a tensor of their name and shape in the model. The rest of it stays as it is."""
+    own = model.state_dict()
+    fitting = {key: value for key, value in weights.items() if key in own and own[key].shape == value.shape}
+    model.load_state_dict(fitting, strict=False)
+
+
 class Detector(DetectionModel):
     """Takes RGB images from 0 to 1. In eval mode, returns (batch, 4 + classes, anchors) and the raw outputs."""
 
@@ -33,15 +40,14 @@ class Detector(DetectionModel):
         """Each layer's `f` names its inputs, as in Ultralytics. `start` says where the first weights came from."""
         BaseModel.__init__(self)
         self.config, self.start = config, start
-        self.teaching: nn.Module | None = None  # adds the losses of compression
+        self.compression_loss: nn.Module | None = None
         self.model = nn.Sequential(*layers)
         self.save = set()
         for index, layer in enumerate(layers):
             inputs = getattr(layer, "f", -1)
             vars(layer).update(i=index, f=inputs)
-            self.save |= {
-                source % index for source in (inputs if isinstance(inputs, list) else [inputs]) if source != -1
-            }
+            sources = inputs if isinstance(inputs, list) else [inputs]
+            self.save |= {source % index for source in sources if source != -1}
         self.stride = getattr(layers[-1], "stride", torch.tensor([32.0]))
         self.softmax_gain = 0.0
         self.nc = len(config.classes)
@@ -49,7 +55,7 @@ class Detector(DetectionModel):
         self.yaml = {"nc": len(config.classes), "channels": 3}
         for module in self.modules():
             if isinstance(module, nn.BatchNorm2d):
-                module.momentum = 0.1  # at Ultralytics' 0.03, a short run ends before the statistics have settled
+                module.momentum = 0.1  # at Ultralytics' 0.03, a short run ends before the statistics have converged
 
     @property
     def head(self) -> Any:
@@ -71,12 +77,13 @@ class Detector(DetectionModel):
 
     def loss(self, batch: dict[str, Any], preds: Any = None) -> Any:
         device = batch["img"].device
-        with reduced_precision(device), FastDepthwiseGradients() if device.type == "cpu" else nullcontext():
+        gradients = FastDepthwiseGradients() if device.type == "cpu" else nullcontext()
+        with reduced_precision(device), gradients:
             outputs = self.run(batch)
         outputs = tree_map_only(Tensor, Tensor.float, outputs)
         losses, items = super().loss(batch, outputs)
-        if self.teaching:
-            extra = self.teaching(self, outputs, batch)
+        if self.compression_loss:
+            extra = self.compression_loss(self, outputs, batch)
             losses = torch.cat([losses, torch.stack(list(extra.values())) * len(batch["img"])])
             items |= {name: value.detach() for name, value in extra.items()}
         return losses, items

@@ -1,16 +1,13 @@
-"""The detectors by name. Any other name is one of Ultralytics' own."""
+"""A network from its config."""
 
-from collections.abc import Callable
+from pkgutil import resolve_name
 
-from leafcurate.detectors.config import ModelConfig, checked_switches
-from leafcurate.detectors.models.aslvn import Aslvn
+from leafcurate.detectors.config import ModelConfig
 from leafcurate.detectors.models.base import Detector
-from leafcurate.detectors.models.bsmamba import bsmamba
-from leafcurate.detectors.models.stock import stock
-
-MODELS: dict[str, Callable[[ModelConfig, bool], Detector]] = {"bsmamba": bsmamba, "aslvn": Aslvn}
+from leafcurate.detectors.models.registry import checked_switches, model_named
 
 
 def build(config: ModelConfig, *, pretrained: bool = False) -> Detector:
     config.switches = checked_switches(config.model, config.switches)
-    return MODELS.get(config.model, stock)(config, pretrained)
+    builder = resolve_name(f"{__package__}.{model_named(config.model).builder}")
+    return builder(config, pretrained)

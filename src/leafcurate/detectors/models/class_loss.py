@@ -5,7 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-from ultralytics.utils.loss import v8DetectionLoss
+
+from leafcurate.detectors.libraries.ultralytics_api import v8DetectionLoss
 
 
 class ClassLoss(v8DetectionLoss):

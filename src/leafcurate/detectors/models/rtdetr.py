@@ -4,9 +4,8 @@ from typing import Any
 
 from torch import Tensor
 from torch.nn import functional as F
-from ultralytics.nn.tasks import RTDETRDetectionModel
-from ultralytics.utils.ops import xywh2xyxy
 
+from leafcurate.detectors.libraries.ultralytics_api import RTDETRDetectionModel, xywh2xyxy
 from leafcurate.detectors.models.base import Detector
 
 

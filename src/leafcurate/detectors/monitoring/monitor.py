@@ -14,14 +14,15 @@ from leafcurate.curation.opening import open_data
 from leafcurate.curation.store import Contents, Store
 from leafcurate.detectors.config import ModelConfig
 from leafcurate.detectors.inference.detections import Network, detect
+from leafcurate.detectors.models.registry import model_named
 from leafcurate.detectors.monitoring.progression import (
     BUILT_IN,
     Array,
     Prior,
     diseases_of,
     likelihoods,
+    observation,
     read_prior,
-    sighting,
     step,
 )
 from leafcurate.detectors.states import STATES
@@ -45,14 +46,16 @@ class Track(NamedTuple):
 
 def monitor_into(out: Path, network: Network, data: Path, sensors: list[Path], progression: Path | None) -> Summary:
     config, prior = network.config, read_prior(progression or BUILT_IN)
-    if strangers := sorted(prior.days.keys() - {"default", *diseases_of(config)}):
+    unknown = sorted(prior.days.keys() - {"default", *diseases_of(config)})
+    if unknown:
         raise FileError(
-            progression or BUILT_IN, f"the model knows no '{strangers[0]}', only {', '.join(diseases_of(config))}"
+            progression or BUILT_IN, f"the model knows no '{unknown[0]}', only {', '.join(diseases_of(config))}"
         )
     if not diseases_of(config):
         raise CurateError("the model knows no disease to monitor")
     visits: dict[str, dict[date, list[Object]]] = defaultdict(lambda: defaultdict(list))
-    with open_data(data, options=MergeOptions(sensors=sensors)) as (store, contents):
+    options = MergeOptions(sensors=sensors, model_inputs=[sensor.name for sensor in config.sensors])
+    with open_data(data, options=options) as (store, contents):
         dated, notes = _dated_photos(data, store, contents)
         for (plant, day, _), found in zip(dated, detect(network, [e for *_, e in dated], "Predicting"), strict=True):
             visits[plant][day] += found.confident(config.confidence).to_objects(config)
@@ -67,16 +70,19 @@ def monitor_into(out: Path, network: Network, data: Path, sensors: list[Path], p
     tracks.sort(key=_urgency)
     if learned:
         notes.append(f"Learned from the dated series in training: how {', '.join(learned)} moves between stages")
-    if assumed := [disease for disease in diseases_of(config) if disease not in learned]:
+    assumed = [disease for disease in diseases_of(config) if disease not in learned]
+    if assumed:
         guesses = f"built-in guesses, for want of dated series. Edit {out / BUILT_IN.name} for --progression"
         notes.append(f"Moves between stages of {len(assumed)} diseases are assumed, from {progression or guesses}")
-    if not config.stage_counts or (config.model != "aslvn" and not config.stage_classes):
+    if not config.stage_counts or not (model_named(config.model).stage_head or config.stage_classes):
         notes.append("This model sees no stages, so they are inferred from the time since a disease was first seen")
     return _write(out, tracks, progression, notes)
 
 
-def _urgency(track: Track) -> tuple[date, float, str]:
-    return track.due, track.beliefs[-1][0], track.plant
+def _urgency(track: Track) -> tuple[int, date, float, str]:
+    """The latest stage comes first, and within a stage the next visit that is due soonest."""
+    belief = track.beliefs[-1]
+    return -int(belief.argmax()), track.due, belief[0], track.plant
 
 
 def _dated_photos(data: Path, store: Store, contents: Contents) -> tuple[list[tuple[str, date, Example]], list[str]]:
@@ -94,22 +100,22 @@ def _dated_photos(data: Path, store: Store, contents: Contents) -> tuple[list[tu
             data,
             "no photo has both a tree and a date. --sensors takes a table of file, tree and date",
         )
-    notes = ["No table names the trees, so each folder is taken for one"] * by_folder
-    left = len(contents.images) - len(dated)
-    return dated, notes + [
-        f"{left:,} photos are left out: they have no tree or date, or are excluded or unreadable"
-    ] * bool(left)
+    notes = ["No table names the trees, so each folder is taken for one"] if by_folder else []
+    left_out = len(contents.images) - len(dated)
+    if left_out:
+        notes.append(f"{left_out:,} photos are left out: they have no tree or date, or are excluded or unreadable")
+    return dated, notes
 
 
 def _track(
     plant: str, disease: str, by_day: dict[date, list[Object]], config: ModelConfig, prior: Prior, rates: Array
 ) -> Track:
     days, beliefs, chances = sorted(by_day), [prior.first_belief()], likelihoods(config)
-    sightings = [sighting(by_day[day], disease) for day in days]
-    for before, day, seen in zip([days[0], *days], days, sightings, strict=False):
+    observations = [observation(by_day[day], disease) for day in days]
+    for before, day, seen in zip([days[0], *days], days, observations, strict=False):
         beliefs.append(step(beliefs[-1], rates, (day - before).days, chances[:, seen]))
     due = days[-1] + timedelta(prior.days_to_next_visit(beliefs[-1], rates))
-    return Track(plant, disease, days, np.array(beliefs[1:]), due, any(sightings))
+    return Track(plant, disease, days, np.array(beliefs[1:]), due, any(observations))
 
 
 def _write(out: Path, tracks: list[Track], progression: Path | None, notes: list[str]) -> Summary:
@@ -139,7 +145,7 @@ def _write(out: Path, tracks: list[Track], progression: Path | None, notes: list
     )
     plotted = f"the first {_PLOTTED} as a plot" if len(tracks) > _PLOTTED else "as a plot"
     return Summary(
-        title=f"{len({track.plant for track in tracks}):,} trees or plots at their last visit, most urgent first",
+        title=f"{len({track.plant for track in tracks}):,} trees or plots at their last visit, the latest stages first",
         table=dict(zip(names, rows, strict=True)),
         notes=[*notes, f"As a table: {out / 'monitor.csv'}; {plotted}: {out / 'monitor.png'}"],
     )

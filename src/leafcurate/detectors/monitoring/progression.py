@@ -26,9 +26,9 @@ Array = NDArray[np.float64]
 Positive = Annotated[float, Meta(ge=0.01, le=1e6)]
 
 BUILT_IN = Path(__file__).with_name("progression.yaml")
-SIGHTINGS = (*STATES, "diseased")  # the last: seen, but with no stage
+OBSERVATIONS = (*STATES, "diseased")  # the last: seen, but with no stage
 _UNSTAGED = len(STATES)
-_LEAST_PAIRS = 20
+_LEAST_PAIRS = 20  # of consecutive visits: with fewer, the prior would decide the rates anyway
 # What a model is taken to see, worth a few photos, before val says more.
 _ASSUMED_READINGS = np.array([[3, 0.1, 0.1, 0.1, 0.1], [1, 2, 0.5, 0.2, 1], [1, 0.5, 2, 0.5, 1], [1, 0.2, 0.5, 2, 1]])
 
@@ -69,10 +69,12 @@ def _balanced(rates: Array) -> Array:
     return rates - np.diag(rates.sum(1))
 
 
-def sighting(objects: Iterable[Object], disease: str) -> int:
-    """What one visit shows of a disease, as an index into SIGHTINGS. One late leaf outweighs any healthy ones."""
+def observation(objects: Iterable[Object], disease: str) -> int:
+    """What one visit shows of a disease, as an index into OBSERVATIONS. One late leaf outweighs any healthy ones."""
     stages = [STATES.index(item.stage or "healthy") for item in objects if item.label == disease]
-    return (max(stages) or _UNSTAGED) if stages else 0
+    if not stages:
+        return 0
+    return max(stages) or _UNSTAGED
 
 
 def diseases_of(config: ModelConfig) -> list[str]:
@@ -89,14 +91,14 @@ def count_readings(config: ModelConfig, examples: Sequence[Example], found: Sequ
     for example, detections in zip(examples, found, strict=True):
         true, seen = _true_objects(config, example), detections.confident(config.confidence).to_objects(config)
         for disease in diseases:
-            state = sighting(true, disease)
+            state = observation(true, disease)
             rows = [1, 2, 3] if state == _UNSTAGED else [state]
-            counts[rows, sighting(seen, disease)] += 1 / len(rows)
+            counts[rows, observation(seen, disease)] += 1 / len(rows)
     return [row.tolist() for row in counts.round(2)]
 
 
 def likelihoods(config: ModelConfig) -> Array:
-    """[state, sighting]: how likely the model is to see each thing in each state."""
+    """[state, observation]: how likely the model is to see each thing in each state."""
     counts = _ASSUMED_READINGS + np.array(config.readings or 0)
     return counts / counts.sum(1, keepdims=True)
 
@@ -114,13 +116,13 @@ def learn_rates(
     visits: dict[tuple[str, str], dict[date, list[Object]]] = defaultdict(lambda: defaultdict(list))
     for example in train:
         context = contexts[example.id]
-        if context.plant and context.captured and not context.augmented:
+        if context.plant and context.captured:
             visits[context.plant][date.fromisoformat(context.captured[:10])] += _true_objects(config, example)
     learned = {}
     for disease in diseases_of(config):
         moves = Counter[tuple[int, int, int]]()
         for by_day in visits.values():
-            series = [(day, sighting(by_day[day], disease)) for day in sorted(by_day)]
+            series = [(day, observation(by_day[day], disease)) for day in sorted(by_day)]
             known = [(day, state) for day, state in series if state != _UNSTAGED]
             moves.update((a, b, (later - day).days) for (day, a), (later, b) in pairwise(known))
         if moves.total() >= _LEAST_PAIRS and any(before != after for before, after, _ in moves):

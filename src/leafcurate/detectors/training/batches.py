@@ -1,72 +1,60 @@
 """Examples as batches of tensors, with the recipe's copies drawn afresh in each epoch."""
 
+import math
 from collections.abc import Iterator
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
 import torch
 from torch.utils.data import DataLoader, Dataset, Sampler
 
-from leafcurate.augment.recipe import Recipe
-from leafcurate.augment.sample import Donors, Sample
-from leafcurate.curation.examples.splits import Example
+from leafcurate.augment.sample import Sample
+from leafcurate.curation.examples.stream import ExampleStream
 from leafcurate.detectors.config import ModelConfig
 from leafcurate.detectors.inference.detections import fitted, letterboxed, sensor_row
 from leafcurate.detectors.models.staged_loss import NO_STAGE
 from leafcurate.detectors.states import allowed_states
 from leafcurate.schemas.records import STAGES
 
-Draw = tuple[int, int, int]  # example, copy (0 is the original), epoch
+Key = tuple[int, int, int]  # example, copy (0 is the original), epoch
 
 
-class Draws(Sampler[Draw]):
-    """One epoch's draws, shuffled: what an export with this recipe would hold. Each GPU takes an equal share."""
+class EpochSampler(Sampler[Key]):
+    """The stream's epochs. Each GPU takes an equal share."""
 
-    def __init__(
-        self,
-        examples: list[Example],
-        recipe: Recipe | None,
-        originals: bool,
-        seed: int,
-        share: tuple[int, int] = (0, 1),
-    ) -> None:
-        self.examples, self.recipe, self.originals, self.seed, self.share = examples, recipe, originals, seed, share
+    def __init__(self, stream: ExampleStream, seed: int, rank: int = 0, ranks: int = 1) -> None:
+        self.stream, self.seed, self.rank, self.ranks = stream, seed, rank, ranks
         self.epoch = 0
         self.skip = 0  # the draws of this epoch that a resumed run has had
 
     def set_epoch(self, epoch: int) -> None:
         self.epoch = epoch
 
-    def _draws(self) -> list[Draw]:
-        copies = self.recipe.copies(self.examples, self.epoch) if self.recipe else [0] * len(self.examples)
-        first = 0 if self.originals else 1
-        draws = [(index, copy, self.epoch) for index, count in enumerate(copies) for copy in range(first, count + 1)]
-        order = np.random.default_rng((self.seed, self.epoch)).permutation(len(draws))
-        rank, ranks = self.share
-        return [draws[index] for index in np.resize(order, -(-len(order) // ranks) * ranks)[rank::ranks]]
-
     def __len__(self) -> int:
-        return len(self._draws())
+        return math.ceil(self.stream.epoch_size() / self.ranks)
 
-    def __iter__(self) -> Iterator[Draw]:
-        return iter(self._draws()[self.skip :])
+    def __iter__(self) -> Iterator[Key]:
+        draws = islice(cycle(self.stream.epoch(self.epoch, self.seed)), len(self) * self.ranks)
+        own = list(draws)[self.rank :: self.ranks]
+        return ((draw.row, draw.copy, self.epoch) for draw in own[self.skip :])
 
 
-class Examples(Dataset[dict[str, Any]]):
-    def __init__(self, examples: list[Example], config: ModelConfig, recipe: Recipe | None = None) -> None:
-        self.examples, self.config, self.recipe = examples, config, recipe
-        self.donors = Donors(examples)
+class StreamDataset(Dataset[dict[str, Any]]):
+    def __init__(self, stream: ExampleStream, config: ModelConfig) -> None:
+        self.examples, self.recipe, self.donors, self.config = stream.examples, stream.recipe, stream.donors(), config
         self.class_ids = {name: index for index, name in enumerate(config.classes)}
 
     def __len__(self) -> int:
         return len(self.examples)
 
-    def __getitem__(self, draw: Draw) -> dict[str, Any]:
-        index, copy, epoch = draw
-        example, side = self.examples[index], self.config.imgsz
-        sample = (
-            self.recipe.draw(example, self.donors, copy, epoch, side) if self.recipe and copy else Sample(example, side)
-        )
+    def __getitem__(self, key: Key) -> dict[str, Any]:
+        row, copy, epoch = key
+        example, side = self.examples[row], self.config.imgsz
+        if self.recipe and copy:
+            sample = self.recipe.draw(example, self.donors, copy, epoch, side)
+        else:
+            sample = Sample(example, side)
         corners = sample.layout.boxes * np.tile(np.divide(fitted(sample.size, side), sample.size), 2) / side
         objects = list(sample.layout.objects)
         return {
@@ -94,9 +82,9 @@ def collate(items: list[dict[str, Any]]) -> dict[str, torch.Tensor]:
     }
 
 
-def loader(examples: Examples, draws: Draws, batch: int, workers: int) -> DataLoader[dict[str, Any]]:
+def loader(dataset: StreamDataset, sampler: EpochSampler, batch: int, workers: int) -> DataLoader[dict[str, Any]]:
     # With a generator of its own, starting an epoch does not disturb the random state that a resumed run restores.
     return DataLoader(
-        examples, batch, sampler=draws, collate_fn=collate, num_workers=workers, persistent_workers=workers > 0,
+        dataset, batch, sampler=sampler, collate_fn=collate, num_workers=workers, persistent_workers=workers > 0,
         generator=torch.Generator(),
     )  # fmt: skip

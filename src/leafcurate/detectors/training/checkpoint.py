@@ -19,8 +19,9 @@ class Position(Struct):
     epoch: int = 0
     draws: int = 0  # within the epoch
     seconds: float = 0
+    time_spent: float = 0  # the share of a time limit
     fitnesses: list[float] = []
-    best_epoch: int = 0
+    best_epoch: float = 0
     history: list[dict[str, float]] = []
 
 
@@ -41,19 +42,19 @@ def restore(path: Path, model: nn.Module, average: nn.Module, optimizer: torch.o
             position = msgspec.json.decode(file.metadata()["position"], type=Position)
     except SafetensorError as error:
         raise FileError(path, "damaged: delete it, and the run starts again") from error
-    parts: dict[str, dict[str, Tensor]] = defaultdict(dict)
+    sections: dict[str, dict[str, Tensor]] = defaultdict(dict)
     for key, value in load_file(path).items():
-        part, _, name = key.rpartition("/")
-        parts[part][name] = value
-    torch.set_rng_state(parts[""]["random"])
-    model.load_state_dict(parts["now"])
-    average.load_state_dict(parts["average"])
+        section, _, name = key.rpartition("/")
+        sections[section][name] = value
+    torch.set_rng_state(sections[""]["random"])
+    model.load_state_dict(sections["now"])
+    average.load_state_dict(sections["average"])
     parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
     # A fused step reads a parameter and its moments as flat memory, so they must share a layout.
-    state = {
-        index: {name: torch.empty_like(parameter).copy_(v) if v.ndim else v for name, v in saved.items()}
-        for index, parameter in enumerate(parameters)
-        if (saved := parts.get(f"optimizer/{index}"))
-    }
+    state = {}
+    for index, parameter in enumerate(parameters):
+        saved = sections.get(f"optimizer/{index}")
+        if saved:
+            state[index] = {name: torch.empty_like(parameter).copy_(v) if v.ndim else v for name, v in saved.items()}
     optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
     return position

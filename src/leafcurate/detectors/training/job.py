@@ -7,8 +7,13 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
+from leafcurate.augment.recipe import recipe_from_dict
+from leafcurate.curation.examples.mix import Mix
+from leafcurate.curation.examples.splits import Example
+from leafcurate.curation.examples.stream import ExampleStream
 from leafcurate.curation.examples.training_data import TrainingData
 from leafcurate.detectors.config import ModelConfig, TrainOptions
+from leafcurate.detectors.run_record import DataRecord
 from leafcurate.detectors.training.schedule import Schedule
 
 UNFINISHED = "unfinished"  # the folder in a run that holds the files below, until the run ends
@@ -19,19 +24,20 @@ CHECKPOINT = "checkpoint.safetensors"
 OUTCOME = "outcome.json"
 
 
-class Lesson(Struct, kw_only=True):
-    """What a model learns beside the labels, when it is compressed."""
+class Compression(Struct, kw_only=True):
+    """The losses beside those of the labels, when a model is compressed."""
 
     teacher: str | None = None  # a run
     sparsity: float = 0  # the weight of the L1 penalty
 
 
-class Start(NamedTuple):
-    """How `compress` begins a run."""
+class StartingPoint(NamedTuple):
+    """How a run begins when it builds on another, in `train --from` and `compress`."""
 
-    model: Callable[[], Any]
-    lesson: Lesson | None
-    share: float  # of the usual budget
+    model: Callable[[ModelConfig], Any]  # given the config that the data asks for
+    records: list[DataRecord]  # of other data that its weights have learned from
+    compression: Compression | None = None
+    share: float = 1  # of the usual budget
 
 
 class Job(Struct, kw_only=True):
@@ -40,18 +46,29 @@ class Job(Struct, kw_only=True):
     schedule: Schedule
     recipe: dict[str, Any] | None
     originals: bool
+    mix: Mix = {}
     start: str  # where the first weights came from
-    lesson: Lesson | None
+    compression: Compression | None = None
     revision: int | None
     digest: str
 
+    def stream_of(self, train: list[Example]) -> ExampleStream:
+        recipe = recipe_from_dict(self.recipe) if self.recipe else None
+        return ExampleStream(train, recipe, self.mix, originals=self.originals)
+
+
+class JobExamples(Struct):
+    train: list[Example]
+    val: list[Example]  # those that choose the epoch
+    scored_at_end: int  # photos, for which a time limit must leave room
+
 
 class Outcome(Struct):
-    best_epoch: int
+    best_epoch: float
     epochs_run: float
     seconds: float
 
 
 def digest_of(data: TrainingData) -> str:
-    stated = {split: [(e.id, e.objects, e.sensors) for e in part] for split, part in data.splits.items()}
+    stated = {split: [(e.id, e.objects, e.sensors) for e in examples] for split, examples in data.splits.items()}
     return hashlib.sha256(msgspec.json.encode(stated)).hexdigest()

@@ -1,13 +1,12 @@
 """`train`: one run or one for each fold, new or resumed, and what came of it."""
 
+import logging
 import shutil
-import statistics
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
-from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from leafcurate.curation.examples.training_data import open_training_data
@@ -16,24 +15,18 @@ from leafcurate.curation.store import Store, is_dataset
 from leafcurate.curation.store.locks import take_lock
 from leafcurate.detectors import require_training
 from leafcurate.detectors.config import ALL_FOLDS, TrainOptions
-from leafcurate.detectors.evaluation.scoring import Score
-from leafcurate.detectors.run_record import METRICS, WEIGHTS, fold_runs, seen_by
-from leafcurate.detectors.training.job import JOB, UNFINISHED, Job, Start
+from leafcurate.detectors.evaluation.folds import over_folds, usual_kind
+from leafcurate.detectors.evaluation.scoring import EVALUATOR
+from leafcurate.detectors.evaluation.subsets import DESCRIPTIONS
+from leafcurate.detectors.run_record import METRICS, WEIGHTS, check_is_model, data_record, fold_runs, is_onnx
+from leafcurate.detectors.training.job import JOB, UNFINISHED, Job, StartingPoint
+from leafcurate.detectors.training.metrics import Metrics
 from leafcurate.files.text import read_json, write_json
 from leafcurate.schemas.errors import FileError, UsageError
 from leafcurate.schemas.folders import check_is_free
 from leafcurate.schemas.summary import Summary
 
-
-class _Metrics(Struct):
-    options: TrainOptions
-    parameters: int
-    scored_on: str
-    scores: dict[str, Score]
-    start: str
-    best_epoch: int
-    epochs_run: float
-    notes: list[str]
+_log = logging.getLogger(__name__)
 
 
 def check_run(run: Path, options: TrainOptions) -> None:
@@ -45,30 +38,56 @@ def check_run(run: Path, options: TrainOptions) -> None:
 
 
 def train_with(data: Path, run: Path, options: TrainOptions) -> Summary:
+    start = None
+    if options.from_run:
+        options, start = _fine_tuning(Path(options.from_run), options)
     check_run(run, options)
     if options.fold != ALL_FOLDS:
-        return _summarise(run, train_once(data, run, options))
+        return _summarise(run, train_once(data, run, options, start=start))
     plan = Store(data).head().settings.split if is_dataset(data) else None
     if not plan or not plan.folds:
         raise UsageError(f"--fold all needs a dataset split into folds: `curate split {data} --folds 5`")
     # Every fold reads one revision, whatever happens to the dataset in the hours between them.
-    revision = seen_by(run / "fold-1").revision or Store(data).head().number
+    revision = data_record(run / "fold-1").revision or Store(data).head().number
     try:
-        folds = [
-            train_once(data, run / f"fold-{k}", replace(options, fold=k), revision) for k in range(1, plan.folds + 1)
-        ]
+        numbers = range(1, plan.folds + 1)
+        folds = [train_once(data, run / f"fold-{k}", replace(options, fold=k), revision, start) for k in numbers]
     finally:
         with suppress(OSError):
             run.rmdir()  # only if nothing came of it
     return _summarise_folds(run, folds)
 
 
+def _fine_tuning(earlier: Path, options: TrainOptions) -> tuple[TrainOptions, StartingPoint]:
+    """The options with the earlier run's model, switches and image size filled in."""
+    check_is_model(earlier)
+    if is_onnx(earlier):
+        raise FileError(earlier, "an ONNX file cannot be trained: name the run that it came from")
+    require_training()
+    from leafcurate.detectors.run_folder import read_config
+    from leafcurate.detectors.training.fine_tuning import continued
+
+    config = read_config(earlier)
+    if config.pruned:
+        raise FileError(earlier, "is pruned: fine-tune the run that it came from, and compress the result")
+    if options.model not in ("", config.model):
+        raise UsageError(f"{earlier} holds {config.model}, not {options.model}: leave out --model")
+    options = replace(
+        options, model=config.model, switches=config.switches | options.switches,
+        imgsz=options.imgsz or config.imgsz, from_run=str(earlier.resolve()),
+    )  # fmt: skip
+    if options.all_switches() != config.switches:
+        raise UsageError(f"a run goes on with its own switches and backbone. Those of {earlier}: {config.switches}")
+    record = data_record(earlier)
+    return options, StartingPoint(partial(continued, earlier), [replace(record, earlier=[]), *record.earlier])
+
+
 def train_once(
-    data: Path, run: Path, options: TrainOptions, revision: int | None = None, start: Start | None = None
-) -> _Metrics:
+    data: Path, run: Path, options: TrainOptions, revision: int | None = None, start: StartingPoint | None = None
+) -> Metrics:
     work = run / UNFINISHED
     if (run / METRICS).is_file():
-        finished = read_json(run / METRICS, _Metrics)
+        finished = read_json(run / METRICS, Metrics)
         _check_same_options(run, finished.options, options)
         shutil.rmtree(work, ignore_errors=True)
         return finished
@@ -79,12 +98,11 @@ def train_once(
             revision = job.revision
         for abandoned in work.glob(f"{SCRATCH_PREFIX}*"):
             shutil.rmtree(abandoned)
-        fold = options.fold if isinstance(options.fold, int) else None
-        with open_training_data(data, fold, work, revision) as training_data:
+        with open_training_data(data, options.one_fold, work, revision) as training_data:
             from leafcurate.detectors.training.fitting import fit
 
             fit(training_data, data, options, run, start)
-    return read_json(run / METRICS, _Metrics)
+    return read_json(run / METRICS, Metrics)
 
 
 @contextmanager
@@ -98,7 +116,7 @@ def _claimed(run: Path) -> Iterator[None]:
             yield
     except KeyboardInterrupt:
         if (work / JOB).exists():
-            print(f"Stopped. The same command with --resume goes on with {run}", file=sys.stderr)
+            _log.info("Stopped. The same command with --resume goes on with %s", run)
         raise
     finally:
         if (run / METRICS).exists() or not (work / JOB).exists():
@@ -109,41 +127,58 @@ def _claimed(run: Path) -> Iterator[None]:
 
 def _check_same_options(run: Path, first: TrainOptions, now: TrainOptions) -> None:
     before, after = (asdict(replace(o, resume=True, device=None, switches=o.all_switches())) for o in (first, now))
-    if changed := [name for name in before if before[name] != after[name]]:
+    changed = [name for name in before if before[name] != after[name]]
+    if changed:
         stated = ", ".join(f"{name} {before[name]}" for name in changed)
         raise UsageError(f"{run} was started with {stated}: --resume needs the same options")
 
 
-def _summarise(run: Path, metrics: _Metrics) -> Summary:
+def _summarise(run: Path, metrics: Metrics) -> Summary:
+    table = {name: _rounded(asdict(score)) for name, score in metrics.scores.items()}
+    kinds = dict.fromkeys(name.partition("_")[2] for name in table if "_" in name)
     return Summary(
-        title=f"Trained {metrics.options.model} into {run}",
-        table={
-            name: {key: round(value, 3) for key, value in asdict(score).items()}
-            for name, score in metrics.scores.items()
-        },
+        title=f"Trained {metrics.model} into {run}: mAP50 {metrics.map50:.3f} on {_headline_photos(metrics)}",
+        table=table,
         notes=[
             f"{metrics.parameters:,} parameters, from {metrics.start}",
-            f"Kept epoch {metrics.best_epoch} of {metrics.epochs_run:g}, the best on {metrics.scored_on}",
+            f"Kept epoch {metrics.best_epoch:g} of {metrics.epochs_run:g}, the best on {metrics.chosen_on}",
+            *(f"Rows that end in _{kind} are on {DESCRIPTIONS[kind]}, and stand apart" for kind in kinds),
             *metrics.notes,
-            f"Weights: {run / WEIGHTS}; scores: {run / METRICS}",
+            f"Weights: {run / WEIGHTS}; scores, by {EVALUATOR}: {run / METRICS}",
         ],
         next_command=["curate", "eval", str(run)],
     )
 
 
-def _summarise_folds(run: Path, folds: list[_Metrics]) -> Summary:
-    part = next(name for name in ("test_drawn", "test", "val") if all(name in fold.scores for fold in folds))
-    rows = {
-        f"fold {number}": {"map50": fold.scores[part].map50, "map50_95": fold.scores[part].map50_95}
-        for number, fold in enumerate(folds, 1)
+def _headline_photos(metrics: Metrics) -> str:
+    return f"the {metrics.photos or 'photos'} in {metrics.scored_on}"
+
+
+def _rounded(row: dict[str, float]) -> dict[str, float]:
+    return {key: round(value, 3) for key, value in row.items()}
+
+
+def _summarise_folds(run: Path, folds: list[Metrics]) -> Summary:
+    kinds = list(map(_headline_photos, folds))
+    rows = {f"fold {number}": {"map50": fold.map50, "map50_95": fold.map50_95} for number, fold in enumerate(folds, 1)}
+    usual = usual_kind(kinds)
+    notes = [f"Scores are by {EVALUATOR}, on {usual}; deviation is the sample standard deviation"]
+    for name, kind in zip(rows, kinds, strict=True):
+        if kind != usual:
+            notes.append(f"The mean leaves out {name}, whose score is on {kind}")
+    rows |= over_folds(list(rows.values()), kinds)
+    first = folds[kinds.index(usual)]
+    written = {
+        "model": first.model,
+        **rows["mean"],
+        "scored_on": first.scored_on,
+        "photos": first.photos,
+        "folds": rows,
     }
-    for name, summarised in (("mean", statistics.fmean), ("deviation", statistics.stdev)):
-        rows[name] = {key: summarised([getattr(fold.scores[part], key) for fold in folds]) for key in rows["fold 1"]}
-    model = folds[0].options.model
-    write_json(run / METRICS, {"model": model, **rows["mean"], "scored_on": part, "folds": rows}, indent=2)
+    write_json(run / METRICS, written, indent=2, whole=True)
     return Summary(
-        title=f"Trained {model} on {len(folds)} folds into {run}",
-        table={name: {key: round(value, 3) for key, value in row.items()} for name, row in rows.items()},
-        notes=[f"Scores are on each fold's {part} part; deviation is the sample standard deviation"],
+        title=f"Trained {first.model} on {len(folds)} folds into {run}",
+        table={name: _rounded(row) for name, row in rows.items()},
+        notes=notes,
         next_command=["curate", "eval", str(run)],
     )

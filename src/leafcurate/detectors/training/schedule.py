@@ -7,14 +7,17 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from leafcurate.augment.geometry import Flip, Zoom
 from leafcurate.augment.recipe import Recipe, load_recipe
-from leafcurate.augment.tone import Brightness
+from leafcurate.augment.steps.geometry import Flip, Zoom
+from leafcurate.augment.steps.tone import Brightness
 from leafcurate.curation.examples.splits import Example
 from leafcurate.curation.examples.training_data import TrainingData
-from leafcurate.detectors.config import INHERITED, SCRATCH, STOCK, TIMM, TrainOptions
+from leafcurate.detectors.config import INHERITED, SCRATCH, TIMM, TrainOptions
+from leafcurate.detectors.models.registry import STOCK, model_named
+from leafcurate.schemas.boxes import area
 
 _CPU_MINUTES = 30
+_PAPERS_SIZE = 640
 _CPU_SIZES = (256, 320, 416)
 _LEARNABLE_SIDE = 24  # pixels: three cells of the finest map
 _WARM_UP = 0.05  # of the run
@@ -54,16 +57,17 @@ class Schedule(Struct, kw_only=True):
 def _plateaus(fitnesses: list[float]) -> int:
     best, stalled, count = -math.inf, 0, 0
     for fitness in fitnesses:
-        best, stalled = max(best, fitness), 0 if fitness > best else stalled + 1
-        count += stalled > 0 and stalled % _PLATEAU_EPOCHS == 0
+        if fitness > best:
+            best, stalled = fitness, 0
+        else:
+            stalled += 1
+        if stalled == _PLATEAU_EPOCHS:
+            count, stalled = count + 1, 0
     return count
 
 
-_ULTRALYTICS: dict[str, Any] = {
-    "class_gain": 0.5,
-    "softmax_gain": 0,
-    "backbone_rate": 1.0,
-}  # where the papers are silent
+# Where the papers are silent.
+_ULTRALYTICS: dict[str, Any] = {"class_gain": 0.5, "softmax_gain": 0, "backbone_rate": 1.0}
 _PAPERS = {
     "tomato": Schedule(
         epochs=300, optimizer="SGD", rate=0.01, weight_decay=5e-4, warm_up_epochs=3, decay="linear", **_ULTRALYTICS
@@ -77,11 +81,12 @@ LIGHT = Recipe(name="light", growth=2, steps=[Flip(p=0.5), Zoom(p=0.7), Brightne
 
 
 def _paper(options: TrainOptions) -> str | None:
-    return ("apricot" if options.model == "aslvn" else "tomato") if options.preset == "paper" else options.preset
+    return model_named(options.model).paper if options.preset == "paper" else options.preset
 
 
 def choose_schedule(options: TrainOptions, device: str, draws: int, start: str) -> Schedule:
-    if paper := _paper(options):
+    paper = _paper(options)
+    if paper:
         usual = _PAPERS[paper]
     else:
         usual = Schedule(batch=min(16 * (device.count(",") + 1), max(draws // 4, 2)))
@@ -93,7 +98,7 @@ def choose_schedule(options: TrainOptions, device: str, draws: int, start: str) 
         elif start == SCRATCH:
             usual = replace(usual, backbone_rate=1.0, frozen_stride=0)
         elif not start.startswith((TIMM, INHERITED)):
-            usual = replace(usual, rate=5e-4 if STOCK.fullmatch(options.model) else 1e-3)  # most of it is trained
+            usual = replace(usual, rate=5e-4 if model_named(options.model) is STOCK else 1e-3)  # most of it is trained
     stated = {name: getattr(options, name) or getattr(usual, name) for name in ("epochs", "minutes", "batch")}
     return replace(usual, seed=options.seed, device=device, **stated)
 
@@ -101,15 +106,15 @@ def choose_schedule(options: TrainOptions, device: str, draws: int, start: str) 
 def choose_imgsz(options: TrainOptions, device: str, train: list[Example]) -> int:
     """On a CPU, more epochs beat more pixels: the least size at which three boxes in four can be learned."""
     if options.imgsz or options.preset or device != "cpu":
-        return options.imgsz or 640
-    sides = [math.sqrt((o.box[2] - o.box[0]) * (o.box[3] - o.box[1])) / max(e.size) for e in train for o in e.objects]
-    small = float(np.quantile(sides, 0.25))
+        return options.imgsz or _PAPERS_SIZE
+    sides = [math.sqrt(area(item.box)) / max(example.size) for example in train for item in example.objects]
+    small = float(np.quantile(sides or [1], 0.25))
     return next((size for size in _CPU_SIZES if size * small >= _LEARNABLE_SIDE), _CPU_SIZES[-1])
 
 
 def choose_recipe(options: TrainOptions, data: TrainingData) -> tuple[Recipe | None, bool]:
     """The recipe, and whether the originals are drawn beside its copies."""
-    if not options.augment or data.augmented or data.fit_check:
+    if not options.augment or data.fit_check:
         return None, True
     paper = _paper(options)
     recipe = load_recipe(paper) if paper else data.recipe or LIGHT

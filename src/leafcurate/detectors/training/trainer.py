@@ -1,43 +1,53 @@
 """Ultralytics' training loop, on our data, scored by pycocotools and saved as safetensors."""
 
 import csv
+import logging
 import math
-import sys
 import time
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-import loky
+import cv2
 import msgspec
 import torch
 from torch import distributed
-from ultralytics.engine.trainer import BaseTrainer
-from ultralytics.models.yolo.detect import DetectionTrainer
-from ultralytics.utils import DEFAULT_CFG, RANK
-from ultralytics.utils.torch_utils import unwrap_model
 
-from leafcurate.augment.recipe import recipe_from_dict
-from leafcurate.curation.examples.splits import Splits
 from leafcurate.detectors import run_folder
 from leafcurate.detectors.evaluation.scoring import match
-from leafcurate.detectors.hardware import use_whole_processor
+from leafcurate.detectors.hardware import tune_own_process
 from leafcurate.detectors.inference.detections import detect
 from leafcurate.detectors.inference.torch_network import TorchNetwork
+from leafcurate.detectors.libraries.ultralytics_trainer import RANK, OwnDataTrainer, unwrap_model
 from leafcurate.detectors.models.backbone import Backbone
 from leafcurate.detectors.models.base import Detector
 from leafcurate.detectors.run_record import HISTORY
 from leafcurate.detectors.training import checkpoint
-from leafcurate.detectors.training.batches import Draws, Examples, loader
-from leafcurate.detectors.training.job import CHECKPOINT, EXAMPLES, FIRST_WEIGHTS, JOB, OUTCOME, Job, Outcome
-from leafcurate.detectors.training.lessons import Teaching
+from leafcurate.detectors.training.batches import EpochSampler, StreamDataset, loader
+from leafcurate.detectors.training.compression_loss import CompressionLoss
+from leafcurate.detectors.training.job import (
+    CHECKPOINT,
+    EXAMPLES,
+    FIRST_WEIGHTS,
+    JOB,
+    OUTCOME,
+    Job,
+    JobExamples,
+    Outcome,
+)
+from leafcurate.files.atomic import replacing
 from leafcurate.files.text import read_json, write_json
+from leafcurate.parallel.executors import cpu_count
 from leafcurate.parallel.progress import progress_bar
 from leafcurate.schemas.errors import CurateError
 
 CHECKPOINT_SECONDS = 60
 _LOG_SECONDS = 60
-_SCORING_SHARE = 0.03  # of a time budget
+_SCORING_SHARE = 0.03  # of a time limit, for scoring val between epochs
+_MOST_END_SHARE = 0.5  # of a time limit, for the scoring at its end
+_SCORING_COST = 0.5  # of training on a photo, until it has been measured: there is no backward pass
+
+_log = logging.getLogger(__name__)
 
 
 def arguments(work: Path) -> dict[str, Any]:
@@ -65,18 +75,26 @@ def arguments(work: Path) -> dict[str, Any]:
     }
 
 
-class Trainer(DetectionTrainer):
-    def __init__(self, cfg: Any = DEFAULT_CFG, *, overrides: dict[str, Any], _callbacks: Any = None) -> None:
+class Trainer(OwnDataTrainer):
+    def read_job(self, overrides: dict[str, Any]) -> None:
         self.work = Path(overrides["data"])
         self.job = read_json(self.work / JOB, Job)
-        self.splits = msgspec.msgpack.decode((self.work / EXAMPLES).read_bytes(), type=Splits)
+        self.examples = msgspec.msgpack.decode((self.work / EXAMPLES).read_bytes(), type=JobExamples)
         self.position, self.progress = checkpoint.Position(), 0.0
-        self.bar = progress_bar(counted=False)
+        self.bar = progress_bar(counted=False, shown=RANK <= 0)
         self.task = self.bar.add_task("Training", total=1)
         self.saved_at = self.logged_at = self.score_from = 0.0
-        super().__init__(cfg, overrides, _callbacks)
+        self.seconds_a_scored_photo: float | None = None
+
+    def train(self) -> None:
+        """Call this inside `ultralytics_contained`, which gives the threads back."""
+        cv2.setNumThreads(0)  # its idle threads spin, and hang a forked loader
         if self.device.type == "cpu":
-            use_whole_processor()
+            tune_own_process()
+        try:
+            super().train()
+        finally:
+            self.bar.stop()
 
     def get_dataset(self) -> dict[str, Any]:
         names = dict(enumerate(self.job.config.classes))
@@ -85,22 +103,17 @@ class Trainer(DetectionTrainer):
     def get_model(self, *_: Any, **__: Any) -> Detector:
         model = run_folder.with_weights(self.job.config, self.work / FIRST_WEIGHTS)
         model.softmax_gain = self.job.schedule.softmax_gain
-        model.teaching = Teaching(self.job.lesson, model) if self.job.lesson else None
+        model.compression_loss = CompressionLoss(self.job.compression, model) if self.job.compression else None
         return model if self.device.type == "mps" else model.to(memory_format=torch.channels_last)
 
-    def get_dataloader(self, part: str, batch_size: int, rank: int, mode: str) -> Any:
-        examples = self.splits["train"]
+    def get_dataloader(self, split: str, batch_size: int, rank: int, mode: str) -> Any:
         if mode != "train":
-            return SimpleNamespace(dataset=self.splits["val"])  # `validate` reads the photos itself
-        recipe = recipe_from_dict(self.job.recipe) if self.job.recipe else None
-        share = max(RANK, 0), max(self.world_size, 1)
-        self.draws = Draws(examples, recipe, self.job.originals, self.job.schedule.seed, share)
-        workers = min(self.args.workers, loky.cpu_count() // share[1])
-        return loader(Examples(examples, self.job.config, recipe), self.draws, batch_size, workers)
-
-    def _build_train_pipeline(self) -> None:
-        BaseTrainer._build_train_pipeline(self)  # DetectionTrainer's addition reads its own dataset's label cache
-        self.epoch_steps = len(self.train_loader)
+            return SimpleNamespace(dataset=self.examples.val)  # `validate` reads the photos itself
+        stream, ranks = self.job.stream_of(self.examples.train), max(self.world_size, 1)
+        self.sampler = EpochSampler(stream, self.job.schedule.seed, max(RANK, 0), ranks)
+        self.epoch_steps = math.ceil(len(self.sampler) / batch_size)
+        workers = min(self.args.workers, cpu_count() // ranks)
+        return loader(StreamDataset(stream, self.job.config), self.sampler, batch_size, workers)
 
     def build_optimizer(self, *args: Any, **kwargs: Any) -> Any:
         optimizer, schedule = super().build_optimizer(*args, **kwargs), self.job.schedule
@@ -129,25 +142,21 @@ class Trainer(DetectionTrainer):
     def _state(self) -> tuple[Detector, Detector, torch.optim.Optimizer]:
         return unwrap_model(self.model), self.ema.ema, self.optimizer
 
-    def _do_train(self) -> None:
-        self.bar.disable |= RANK > 0
-        with self.bar:
-            super()._do_train()
-
     def run_callbacks(self, event: str) -> None:
         """Ours alone: Ultralytics' callbacks send runs to whichever tracking services are installed."""
         position = self.position
         if event == "on_train_start":
             self.clock_start = time.monotonic() - position.seconds
+            self.bar.start()
         elif event == "on_train_epoch_start":
             position.draws = position.draws if position.epoch == self.epoch else 0
-            position.epoch, self.draws.epoch, self.draws.skip = self.epoch, self.epoch, position.draws
+            position.epoch, self.sampler.epoch, self.sampler.skip = self.epoch, self.epoch, position.draws
         elif event == "on_train_batch_start":
             self._before_step()
         elif event == "on_train_batch_end":
             self._after_step()
         elif event == "on_train_end":
-            outcome = Outcome(position.best_epoch, round(position.steps / self.epoch_steps, 2), position.seconds)
+            outcome = Outcome(position.best_epoch, self._epochs_done(), position.seconds)
             write_json(self.work / OUTCOME, outcome, whole=True)
 
     def _before_step(self) -> None:
@@ -156,7 +165,7 @@ class Trainer(DetectionTrainer):
             checkpoint.save(self.work / CHECKPOINT, position, *self._state())
             self.saved_at = position.seconds
         epochs_done = (position.steps + 0.5) / self.epoch_steps
-        self.progress = min(max(epochs_done / self.epochs, self._time_spent()), 1.0)
+        self.progress = min(max(epochs_done / self.epochs, position.time_spent), 1.0)
         rate = self.job.schedule.rate_at(self.progress, epochs_done, position.fitnesses)
         for group in self.optimizer.param_groups:
             group["lr"] = rate * group.get("share", 1)
@@ -166,17 +175,28 @@ class Trainer(DetectionTrainer):
         if not self.loss.isfinite():
             raise CurateError(f"training diverged in epoch {self.epoch + 1}: the loss is not a number")
         position.steps, position.draws = position.steps + 1, position.draws + self.train_loader.batch_size
-        position.seconds = self._shared(time.monotonic() - self.clock_start)
-        self.stop = self._time_spent() >= 1
+        position.seconds = time.monotonic() - self.clock_start
+        position.seconds, position.time_spent = self._shared((position.seconds, self._time_spent()))
+        self.stop = position.time_spent >= 1
         scores = [row["val/map50"] for row in position.history if "val/map50" in row]
         text = f"Epoch {self.epoch + 1}" + (f", val mAP50 {scores[-1]:.3f}" if scores else "")
         self.bar.update(self.task, completed=self.progress, description=text)
         if self.bar.disable and RANK <= 0 and position.seconds - self.logged_at > _LOG_SECONDS:
-            print(f"{self.progress:.0%} {text}", file=sys.stderr)  # a log file gets lines in place of a bar
+            _log.info("%.0f%% %s", 100 * self.progress, text)  # a log file gets lines in place of a bar
             self.logged_at = position.seconds
 
     def _time_spent(self) -> float:
-        return self.position.seconds / 60 / (self.job.schedule.minutes or math.inf)
+        """The share of the time limit that is over, leaving room for the last epoch's scoring and the final one."""
+        if not self.job.schedule.minutes:
+            return 0
+        position, limit = self.position, 60 * self.job.schedule.minutes
+        trained = position.steps * self.train_loader.batch_size
+        a_photo = self.seconds_a_scored_photo or _SCORING_COST * position.seconds / trained
+        at_end = a_photo * (len(self.examples.val) + self.examples.scored_at_end)
+        return position.seconds / (limit - min(at_end, _MOST_END_SHARE * limit))
+
+    def _epochs_done(self) -> float:
+        return round(self.position.steps / self.epoch_steps, 2)
 
     def _shared(self, value: Any) -> Any:
         """The first GPU's value, so that all of them set the same rate and stop at the same step."""
@@ -192,22 +212,24 @@ class Trainer(DetectionTrainer):
         position, scores = self.position, {}
         last = self.stop or self.epoch + 1 >= self.epochs
         if RANK <= 0 and (last or position.seconds >= self.score_from):
-            started, val = time.monotonic(), self.splits["val"]
+            started, val = time.monotonic(), self.examples.val
             score = match(self.job.config.classes, val, list(detect(TorchNetwork(self.ema.ema), val))).score
             scores, fitness = {"val/map50": score.map50, "val/map50_95": score.map50_95}, score.map50 + score.map50_95
             if fitness >= max(position.fitnesses, default=0):
-                position.best_epoch = self.epoch + 1
+                position.best_epoch = self._epochs_done()
                 run_folder.save(self.ema.ema, self.work.parent)
             position.fitnesses.append(fitness)
+            took = time.monotonic() - started
+            self.seconds_a_scored_photo = took / len(val)
             if self.job.schedule.minutes and self.job.schedule.decay != "plateau":
-                self.score_from = position.seconds + (time.monotonic() - started) / _SCORING_SHARE
+                self.score_from = position.seconds + took / _SCORING_SHARE
         position.fitnesses = self._shared(position.fitnesses)
         return scores, None
 
     def save_metrics(self, metrics: dict[str, float]) -> None:
         history = self.position.history
-        history.append({"epoch": self.epoch + 1, "time": round(self.position.seconds, 1)} | metrics)
-        with (self.work.parent / HISTORY).open("w", newline="") as file:
+        history.append({"epoch": self._epochs_done(), "time": round(self.position.seconds, 1)} | metrics)
+        with replacing(self.work.parent / HISTORY) as partial, partial.open("w", newline="") as file:
             writer = csv.DictWriter(file, list(dict.fromkeys(name for row in history for name in row)))
             writer.writeheader()
             writer.writerows({name: f"{value:.6g}" for name, value in row.items()} for row in history)

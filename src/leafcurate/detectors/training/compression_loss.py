@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from leafcurate.detectors import run_folder
 from leafcurate.detectors.hardware import reduced_precision
 from leafcurate.detectors.models.base import Detector
-from leafcurate.detectors.training.job import Lesson
+from leafcurate.detectors.training.job import Compression
 
 _TEMPERATURE = 2.0
 _BOX_BINS = 16
@@ -29,13 +29,13 @@ def _head_widths(model: Detector) -> list[int]:
     return [next(m for m in branch.modules() if isinstance(m, nn.Conv2d)).in_channels for branch in model.head.cv2]
 
 
-class Teaching(nn.Module):
-    def __init__(self, lesson: Lesson, student: Detector) -> None:
+class CompressionLoss(nn.Module):
+    def __init__(self, settings: Compression, student: Detector) -> None:
         super().__init__()
-        self.lesson = lesson
+        self.settings = settings
         _teacher.cache_clear()  # a folder of that name may have held another run
-        if lesson.teacher:
-            widths = zip(_head_widths(student), _head_widths(run_folder.load(Path(lesson.teacher))), strict=True)
+        if settings.teacher:
+            widths = zip(_head_widths(student), _head_widths(run_folder.load(Path(settings.teacher))), strict=True)
             self.adapters = nn.ModuleList(
                 nn.Identity() if student.config.pruned and own == wide else nn.Conv2d(own, wide, 1)
                 for own, wide in widths
@@ -43,43 +43,44 @@ class Teaching(nn.Module):
 
     def forward(self, student: Detector, outputs: dict[str, Any], batch: dict[str, Any]) -> dict[str, Tensor]:
         losses = {}
-        if self.lesson.sparsity:
+        if self.settings.sparsity:
             scales: list[Tensor] = [module.weight for module in student.modules() if isinstance(module, nn.BatchNorm2d)]
-            losses["l1_loss"] = self.lesson.sparsity * torch.cat(scales).abs().sum()
-        if self.lesson.teacher:
+            losses["l1_loss"] = self.settings.sparsity * torch.cat(scales).abs().sum()
+        if self.settings.teacher:
             device = batch["img"].device
             with reduced_precision(device):
                 with torch.no_grad():
-                    taught = _teacher(self.lesson.teacher, device).run(batch)[1]
+                    teachers = _teacher(self.settings.teacher, device).run(batch)[1]
                 adapted = [adapter(x) for adapter, x in zip(self.adapters, outputs["feats"], strict=True)]
-            parts = _differences(outputs | {"feats": adapted}, taught)
-            losses["distil_loss"] = torch.stack([_GAINS[name] * value for name, value in parts.items()]).sum()
+            terms = _differences(outputs | {"feats": adapted}, teachers)
+            losses["distil_loss"] = torch.stack([_GAINS[name] * value for name, value in terms.items()]).sum()
         return losses
 
 
-def _differences(own: dict[str, Any], taught: dict[str, Any]) -> dict[str, Tensor]:
+def _differences(own: dict[str, Any], teachers: dict[str, Any]) -> dict[str, Tensor]:
     # Nearly every anchor is background, so each counts as much as the teacher sees in it.
-    weight = taught["scores"].float().amax(1).sigmoid()
+    weight = teachers["scores"].float().amax(1).sigmoid()
     weight = weight / weight.sum().clamp(min=1)
 
     def softened(key: str, choices: int) -> Tensor:
         """KL(teacher, student) between softmaxes over that many choices."""
         student, teacher = (
-            (x[key].float().unflatten(1, (-1, choices)) / _TEMPERATURE).log_softmax(2) for x in (own, taught)
+            (x[key].float().unflatten(1, (-1, choices)) / _TEMPERATURE).log_softmax(2) for x in (own, teachers)
         )
         divergence = F.kl_div(student, teacher, reduction="none", log_target=True).sum(2).mean(1)
         return _TEMPERATURE**2 * (divergence * weight).sum()
 
     # A softmax cannot say that nothing is there, so the classes' own sigmoids are matched too.
-    targets = taught["scores"].float().sigmoid()
+    targets = teachers["scores"].float().sigmoid()
     presence = F.binary_cross_entropy_with_logits(own["scores"], targets, reduction="none")
     presence = (presence * (own["scores"].sigmoid() - targets).abs()).sum() / targets.sum().clamp(min=1)
     features = [
-        1 - F.cosine_similarity(a.float(), b.float()).mean() for a, b in zip(own["feats"], taught["feats"], strict=True)
+        1 - F.cosine_similarity(a.float(), b.float()).mean()
+        for a, b in zip(own["feats"], teachers["feats"], strict=True)
     ]
-    parts = {
+    terms = {
         "scores": softened("scores", own["scores"].shape[1]) + presence,
         "boxes": softened("boxes", _BOX_BINS),
         "feats": torch.stack(features).mean(),
     }
-    return parts | ({"stages": softened("stages", own["stages"].shape[1])} if "stages" in own else {})
+    return terms | ({"stages": softened("stages", own["stages"].shape[1])} if "stages" in own else {})
