@@ -1,4 +1,4 @@
-"""Laying one thumbnail over another. A move is a 3×3 matrix from the first's pixels to the second's."""
+"""Laying one image over another. A move is a 3×3 matrix from the first's pixels, or unit square, to the second's."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,34 +9,50 @@ import numpy as np
 from leafcurate.curation.dedupe.fingerprints import Array, orientation
 from leafcurate.files.images import Pixels
 
-_SIGNATURE_BITS_OFF = 80
+_SIGNATURE_BITS_OFF = 80  # of 256; unrelated images differ in about 128
 _DESCRIPTOR_BITS_OFF = 64
-_LEAST_INLIERS = 7
-_MOST_SCALE = 2.6
+_LEAST_INLIERS = 7  # fewer keypoints agree by chance
+_MOST_SCALE = 2.6  # beyond what the keypoints' pyramid spans, so such a fit is chance too
+_MOST_CORRECTION = 0.25  # of the scale; a larger one means that the tracker lost its way
 _SIGNS_OF_BYTE = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(np.float32) * 2 - 1
 
 
-def unit_to_pixels(size: Any) -> Array:
+def in_pixels(move: Array, first: Pixels, second: Pixels) -> Array:
+    return _unit_to_pixels(second.shape[1::-1]) @ move @ _pixels_to_unit(first.shape[1::-1])
+
+
+def in_units(move: Array, first: Pixels, second: Pixels) -> Array:
+    return _pixels_to_unit(second.shape[1::-1]) @ move @ _unit_to_pixels(first.shape[1::-1])
+
+
+def _unit_to_pixels(size: Any) -> Array:
     """OpenCV puts whole numbers at pixel centres."""
     return np.array([[size[0], 0, -0.5], [0, size[1], -0.5], [0, 0, 1]], float)
 
 
+def _pixels_to_unit(size: Any) -> Array:
+    return np.array([[1 / size[0], 0, 0.5 / size[0]], [0, 1 / size[1], 0.5 / size[1]], [0, 0, 1]])
+
+
 def proposed_moves(first: Any, second: Any, known: Array | None) -> Iterator[Array]:
-    """A move known already, then what the fingerprints suggest: a flip or quarter turn, and a fit of the keypoints."""
+    """Between the unit squares: a move known already, a flip or quarter turn, and then fits of the keypoints."""
+    if known is not None:
+        yield known
     distances = np.bitwise_count(first["signatures"] ^ second["signatures"][0]).sum(axis=1)
-    whole = orientation(int(distances.argmin())) if distances.min() <= _SIGNATURE_BITS_OFF else None
-    for move in (known, whole):
-        if move is not None:
-            yield unit_to_pixels(second["size"]) @ move @ np.linalg.inv(unit_to_pixels(first["size"]))
-    if min(first["count"], second["count"]) >= _LEAST_INLIERS:
-        # As vectors of ±1, one matrix product gives every Hamming distance, several times faster than OpenCV's matcher.
-        ours, theirs = first["descriptors"][:, : first["count"]], second["descriptors"][0, : second["count"]]
-        agreements = (_signs(ours).reshape(-1, 256) @ _signs(theirs).T).reshape(2, first["count"], -1)
-        fits = [fit for mirrored in (0, 1) if (fit := _fit_keypoints(first, second, mirrored, agreements[mirrored]))]
-        yield from (move for _, move in sorted(fits, key=lambda fit: -fit[0]))
+    if distances.min() <= _SIGNATURE_BITS_OFF:
+        yield orientation(int(distances.argmin()))
+    if min(first["count"], second["count"]) < _LEAST_INLIERS:
+        return
+    # As vectors of ±1, one matrix product gives every Hamming distance, several times faster than OpenCV's matcher.
+    ours, theirs = first["descriptors"][:, : first["count"]], second["descriptors"][0, : second["count"]]
+    agreements = (_signs(ours).reshape(-1, 256) @ _signs(theirs).T).reshape(2, first["count"], -1)
+    fits = [_fit_keypoints(first, second, mirrored, agreements[mirrored]) for mirrored in (0, 1)]
+    for _, move in sorted(filter(None, fits), key=lambda fit: -fit[0]):
+        yield _pixels_to_unit(second["size"]) @ move @ _unit_to_pixels(first["size"])
 
 
 def _fit_keypoints(first: Any, second: Any, mirrored: int, agreement: Array) -> tuple[int, Array] | None:
+    """How many keypoints agree on a move between the thumbnails, and that move."""
     nearest, rows = agreement.argmax(axis=1), np.arange(len(agreement))
     mutual = agreement.argmax(axis=0)[nearest] == rows
     good = np.flatnonzero(mutual & (agreement[rows, nearest] >= 256 - 2 * _DESCRIPTOR_BITS_OFF))
@@ -73,7 +89,7 @@ def warp_onto_first(second: Array, move: Array, shape: tuple[int, ...], border: 
 
 
 def refined(first: Pixels, warped: Pixels, move: Array, centres: Array) -> Array:
-    """Correct a move by tracking patches of the first thumbnail into the warped second."""
+    """Correct a move by tracking patches of the first image into the warped second."""
     if len(centres) < _LEAST_INLIERS:
         return move
     ends, tracked, _ = cv2.calcOpticalFlowPyrLK(
@@ -85,7 +101,7 @@ def refined(first: Pixels, warped: Pixels, move: Array, centres: Array) -> Array
     correction, _ = cv2.estimateAffine2D(
         centres[good], ends[good], ransacReprojThreshold=0.6, maxIters=100, refineIters=3
     )
-    if correction is None or np.abs(correction[:, :2] - np.eye(2)).max() > 0.25:
+    if correction is None or np.abs(correction[:, :2] - np.eye(2)).max() > _MOST_CORRECTION:
         return move
     return move @ np.vstack([correction, (0, 0, 1)])
 

@@ -6,20 +6,35 @@ from leafcurate.curation.dedupe.fingerprints import KEYPOINTS, Array
 from leafcurate.curation.dedupe.neighbours import MOST_CODES, near_codes
 
 MOST_IMAGES = MOST_CODES // (2 * KEYPOINTS)
+# How many neighbours in each sorted order are tried, and how many of 256 bits may differ.
 _SIGNATURE_WINDOW = 8
 _DESCRIPTOR_WINDOW = 2
 _SIGNATURE_BITS_OFF = 64
 _DESCRIPTOR_BITS_OFF = 44
-_LEAST_VOTES = 3
-_PARTNERS = 12  # of each image, by votes; further copies are reached through these
+_LEAST_VOTES = 3  # keypoints that agree; two do so by chance
 _SAME_TURN = 16  # in 256ths
-_VOTING_IMAGES = 1024  # at a time
+_VOTING_IMAGES = 1024  # at a time, to bound the memory
 
 
-def candidate_pairs(prints: Array, is_new: Array, threads: int = 1) -> Array:
-    """Rows of (first, second) positions in `prints`, each with at least one new image."""
-    pairs = np.concatenate([_by_signature(prints, is_new, threads), _by_keypoints(prints, is_new, threads)])
-    return np.unique(pairs, axis=0)
+def ranked_candidates(prints: Array, is_new: Array, threads: int = 1) -> list[Array]:
+    """For each index, rows of (first, second) positions in `prints`, likeliest first. Each pair has a new image."""
+    return [_by_signature(prints, is_new, threads), _by_keypoints(prints, is_new, threads)]
+
+
+def best_partners(ranked: Array, count: int) -> Array:
+    """Which of the pairs are among the first `count` of either member."""
+    members = ranked.ravel()
+    order = np.argsort(members, kind="stable")
+    place = np.empty(len(members), np.int64)
+    place[order] = np.arange(len(members)) - np.searchsorted(members[order], members[order])
+    return place.reshape(-1, 2).min(axis=1, initial=count) < count
+
+
+def _ranked_once(pairs: Array, costs: Array, images: int) -> Array:
+    """`pairs` are `first * images + second`."""
+    ranked = pairs[np.argsort(costs, kind="stable")]
+    _, first_places = np.unique(ranked, return_index=True)
+    return np.stack(np.divmod(ranked[np.sort(first_places)], images), axis=1)
 
 
 def _halves(near: Array) -> tuple[Array, Array]:
@@ -30,7 +45,9 @@ def _by_signature(prints: Array, is_new: Array, threads: int) -> Array:
     signatures = prints["signatures"]
     present = np.ones(signatures.shape[:2], bool)
     near = near_codes(signatures, present, is_new, _SIGNATURE_BITS_OFF, _SIGNATURE_WINDOW, threads)
-    return np.stack(_halves(near), axis=1) // signatures.shape[1]
+    (first, first_turn), (second, second_turn) = (np.divmod(half, signatures.shape[1]) for half in _halves(near))
+    distances = np.bitwise_count(signatures[first, first_turn] ^ signatures[second, second_turn]).sum(axis=1)
+    return _ranked_once(first * len(prints) + second, distances, len(prints))
 
 
 def _by_keypoints(prints: Array, is_new: Array, threads: int) -> Array:
@@ -40,9 +57,7 @@ def _by_keypoints(prints: Array, is_new: Array, threads: int) -> Array:
     starts = np.arange(0, present.size, _VOTING_IMAGES * 2 * KEYPOINTS, dtype=np.uint64)[1:]
     counted = [_votes(prints, block) for block in np.split(near, np.searchsorted(near, starts << 32))]
     pairs, votes = (np.concatenate(column) for column in zip(*counted, strict=True))
-    ranked = pairs[np.argsort(-votes, kind="stable")]
-    ranked = ranked[np.sort(np.unique(ranked, return_index=True)[1])]
-    return _best_partners(np.stack(np.divmod(ranked, len(prints)), axis=1))
+    return _ranked_once(pairs, -votes, len(prints))
 
 
 def _votes(prints: Array, near: Array) -> tuple[Array, Array]:
@@ -59,12 +74,3 @@ def _votes(prints: Array, near: Array) -> tuple[Array, Array]:
     bins = [(turn // _SAME_TURN + shift) % (256 // _SAME_TURN) for shift in (0, 1)]
     ballots, votes = np.unique(np.concatenate([(pair * 2 + flipped) * 256 + b for b in bins]), return_counts=True)
     return ballots[votes >= _LEAST_VOTES] // 512, votes[votes >= _LEAST_VOTES]
-
-
-def _best_partners(ranked: Array) -> Array:
-    """Keep the pairs that are among the first few of either image: a watermark would pair each bearer with all."""
-    images = ranked.ravel()
-    order = np.argsort(images, kind="stable")
-    place = np.empty(len(images), np.int64)
-    place[order] = np.arange(len(images)) - np.searchsorted(images[order], images[order])
-    return ranked[place.reshape(-1, 2).min(axis=1, initial=_PARTNERS) < _PARTNERS]

@@ -1,73 +1,134 @@
 """`dedupe`: mark copies, and group shots of one subject."""
 
+import shutil
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator
 
-import numpy as np
-
-from leafcurate.curation.dedupe.candidates import MOST_IMAGES, candidate_pairs
-from leafcurate.curation.dedupe.fingerprints import FINGERPRINT, Array, fingerprint_files
-from leafcurate.curation.dedupe.verdict import Pair, judge_pairs
+from leafcurate.curation.dedupe.candidates import MOST_IMAGES
+from leafcurate.curation.dedupe.fingerprints import Array, fingerprint_views
+from leafcurate.curation.dedupe.search import Search
+from leafcurate.curation.dedupe.verdict import Shot, move_of, side_to_compare_at
 from leafcurate.curation.notes import finding_notes, title_for, waiting_notes
 from leafcurate.curation.resolve.annotations import both_ways, resolve_annotations
 from leafcurate.curation.store import Contents, Store
-from leafcurate.curation.store.array_cache import Batches, cached
-from leafcurate.files.images import StoredFile
-from leafcurate.parallel.pool import LazyRows, Workers, map_shards, stream_shards, warm_up
+from leafcurate.parallel.pool import Workers, warm_up
 from leafcurate.schemas.errors import FileError
-from leafcurate.schemas.records import Origin
+from leafcurate.schemas.records import Match, Origin
 from leafcurate.schemas.summary import Summary
 
-_CACHE = "cache/fingerprints-1"  # a change to the fingerprints takes a new name
+RULES = 1  # raise it when the comparison changes, and every dataset is compared again
+_CACHE = "cache/fingerprints-2"  # a change to the fingerprints takes a new name
+
+_KnownPair = tuple[str, str, Array]  # two ids, and the move between their unit squares
 
 
 def dedupe(store: Store, workers: Workers) -> Summary:
     with store.locked():
         if not (store.root / _CACHE).exists():
-            warm_up(fingerprint_files, store.head().images, workers)
+            warm_up(fingerprint_views, store.head().images, workers)
+            for outdated in store.root.glob("cache/fingerprints-*"):
+                shutil.rmtree(outdated, ignore_errors=True)
         contents = store.read()
         notes = find_matches(store, contents, workers)
         changed = store.commit(contents, "dedupe")
     return _summarise(store, contents, notes, changed)
 
 
+def needs_comparing(store: Store, contents: Contents) -> bool:
+    if contents.settings.dedupe_rules < RULES or uncompared(contents):
+        return True
+    return bool(_compared_too_small(store, contents))
+
+
 def find_matches(store: Store, contents: Contents, workers: Workers, *, save_cache: bool = True) -> list[str]:
-    """Compare the images that have not been compared yet with all the others, and settle the result."""
-    if not uncompared(contents):
+    """Compare the images that have not been compared yet with all the others, and put the result in force."""
+    if not needs_comparing(store, contents):
         return []
-    images = [contents.images[image_id] for image_id in sorted(_comparable(contents, contents.origins))]
-    if len(images) > MOST_IMAGES:
-        raise FileError(store.root, f"has {len(images):,} images, and dedupe compares {MOST_IMAGES:,} at most")
-    files, workers = store.files_of(images), workers.sharing(store.root)
-    prints = _fingerprints(store, [image.id for image in images], files, workers, save_cache)
-    candidates = candidate_pairs(prints, np.array([not image.compared for image in images]), workers.local)
-    place = {image.id: index for index, image in enumerate(images)}
-
-    def pair(first: int, second: int, move: Array | None = None) -> Pair:
-        return Pair((files[first], files[second]), prints[first].tobytes() + prints[second].tobytes(), move)
-
-    def judge(pairs: Sequence[Any]) -> list[str]:
-        rows = LazyRows(len(pairs), lambda number: pair(*pairs[number]))
-        found = map_shards(judge_pairs, rows, "Comparing pixels", workers)
-        contents.matches = list({frozenset((m.first, m.second)): m for m in (*contents.matches, *found)}.values())
-        return resolve_annotations(contents) if found else []
-
+    if contents.settings.dedupe_rules < RULES:
+        _forget_comparisons(contents)
+    shots = _shots(store, contents, sorted(_comparable(contents, contents.origins)))
+    if len(shots) > MOST_IMAGES:
+        raise FileError(store.root, f"has {len(shots):,} images, and dedupe compares {MOST_IMAGES:,} at most")
+    search = Search(list(shots.values()), store.root / _CACHE, workers.sharing(store.root), save_cache=save_cache)
+    is_new = [not contents.images[image_id].compared for image_id in shots]
     for image in contents.images.values():
-        image.compared = image.id in place  # one that sat this out must meet the newcomers if it comes back
-    notes = judge(candidates.tolist())
-    further = [(place[a], place[b], move) for a, b, move in _once_removed(contents) if a in place and b in place]
-    return notes + judge(further)
+        image.compared = image.id in shots  # one that sat this out must meet the newcomers if it comes back
+
+    doubted = _compared_too_small(store, contents)
+    for match in doubted:
+        match.kind, match.wider_view = "subject", 0
+    _add(contents, search.compare((match.first, match.second, move_of(match)) for match in doubted))
+    _add(contents, search.matches_of(is_new) if any(is_new) else [])
+    notes = resolve_annotations(contents)
+
+    tried: set[tuple[str, str]] = set()
+    while True:
+        pairs = {
+            (kept, original): (kept, original, move)
+            for kept, original, move in _copies_of_duplicates(contents)
+            if kept in shots and original in shots and (kept, original) not in tried
+        }
+        tried |= pairs.keys()
+        found = search.compare(pairs.values())
+        if not found:
+            return notes
+        _add(contents, found)
+        notes += resolve_annotations(contents)
 
 
-def _once_removed(contents: Contents) -> Iterator[tuple[str, str, Array]]:
-    """A kept copy of a duplicate, and that duplicate's original, where the index did not propose the two."""
-    moves = {(a, b): move for match in contents.matches for a, b, move in both_ways(match)}
+def _forget_comparisons(contents: Contents) -> None:
+    contents.settings.dedupe_rules = RULES
+    contents.matches = []
+    for image in contents.images.values():
+        image.compared = False
+
+
+def _shots(store: Store, contents: Contents, ids: list[str]) -> dict[str, Shot]:
+    """Each image with every box that a source drew on it, or that is in force there."""
+    objects = {image_id: list(contents.images[image_id].objects) for image_id in ids}
+    for origin in contents.origins:
+        if origin.image in objects and origin.objects is not contents.images[origin.image].objects:
+            objects[origin.image] += origin.objects
+    images = [contents.images[image_id] for image_id in ids]
+    shots = {}
+    for image, file in zip(images, store.files_of(images), strict=True):
+        boxes = [item.box for item in objects[image.id]]
+        shots[image.id] = Shot(image.id, file, boxes, image.captured)
+    return shots
+
+
+def _compared_too_small(store: Store, contents: Contents) -> list[Match]:
+    """Copies that have since been given boxes too small to show at the size at which they were compared."""
+    copies = [match for match in contents.matches if match.kind == "copy"]
+    paired = {image_id for match in copies for image_id in (match.first, match.second)}
+    origins = (origin for origin in contents.origins if origin.image in paired)
+    shots = _shots(store, contents, list(_comparable(contents, origins)))
+    return [
+        match
+        for match in copies
+        if match.first in shots
+        and match.second in shots
+        and side_to_compare_at(shots[match.first], shots[match.second], move_of(match)) > match.compared_side
+    ]
+
+
+def _add(contents: Contents, found: list[Match]) -> None:
+    """A pair has one match, the latest."""
+    by_pair = {frozenset((match.first, match.second)): match for match in (*contents.matches, *found)}
+    contents.matches = list(by_pair.values())
+
+
+def _copies_of_duplicates(contents: Contents) -> Iterator[_KnownPair]:
+    """A kept copy of a duplicate, and that duplicate's original, where the two have not been compared."""
+    moves = {(first, second): move for match in contents.matches for first, second, move in both_ways(match)}
     for match in contents.matches:
-        for kept, duplicate, move in both_ways(match) if match.kind == "copy" else ():
-            original = contents.images[duplicate].duplicate_of or kept
-            unproposed = original != kept and (kept, original) not in moves and (duplicate, original) in moves
-            if unproposed and contents.images[kept].status == "kept":
+        if match.kind != "copy":
+            continue
+        for kept, duplicate, move in both_ways(match):
+            original = contents.images[duplicate].duplicate_of
+            if contents.images[kept].status != "kept" or original is None or original == kept:
+                continue
+            if (kept, original) not in moves and (duplicate, original) in moves:
                 yield kept, original, moves[duplicate, original] @ move
 
 
@@ -86,14 +147,6 @@ def _comparable(contents: Contents, origins: Iterable[Origin]) -> set[str]:
     }
 
 
-def _fingerprints(store: Store, ids: list[str], files: list[StoredFile], workers: Workers, save_cache: bool) -> Array:
-    def work_out(missing: list[int]) -> Batches:
-        rows = [(ids[index], files[index]) for index in missing]
-        return stream_shards(fingerprint_files, rows, "Fingerprinting", workers)
-
-    return cached(store.root / _CACHE, FINGERPRINT, ids, work_out, save=save_cache)
-
-
 def _summarise(store: Store, contents: Contents, notes: list[str], changed: bool) -> Summary:
     kept_in_group = Counter(image.group for image in contents.images.values() if image.status == "kept")
     rows: dict[str, Counter[str]] = {source: Counter() for source in contents.settings.sources}
@@ -104,7 +157,7 @@ def _summarise(store: Store, contents: Contents, notes: list[str], changed: bool
             rows[origins[0].source].update({"images": 1, image.status: 1, "grouped": int(grouped)})
     if len(rows) > 1:
         rows["(all)"] = sum(rows.values(), Counter())
-    notes = [*notes, "grouped: kept, but shows the same subject as another, so the two always share a part"]
+    notes = [*notes, "grouped: kept, but shows the same subject as another, so the two always share a split"]
     notes += waiting_notes(list(contents.images.values()))
     notes += finding_notes([finding for finding in contents.findings if finding.kind == "label_conflict"])
     return Summary(

@@ -2,23 +2,29 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from leafcurate.curation.dedupe.mosaics import MOST_TILES, find_tiles
 from leafcurate.files.images import Pixels, StoredFile
+from leafcurate.schemas.boxes import scaled
+from leafcurate.schemas.records import Box
 
 Array = NDArray[Any]
 
-THUMBNAIL_SIDE = 160
+THUMBNAIL_SIDE = 160  # enough to align two photos, and quick to decode from any JPEG
 KEYPOINTS = 128
-_SIGNATURE_SIDE = 16
-_EXTREMES = 0.07
+WHOLE: Box = (0.0, 0.0, 1.0, 1.0)
+_SIGNATURE_SIDE = 16  # cosines, for 256 bits
+_EXTREMES = 0.07  # the share of the lightest pixels, and of the darkest, that a watermark may take
 FINGERPRINT = np.dtype(
     [
         ("id", "S32"),
+        ("region", np.float32, 4),  # the part of the image that this describes: all of it, or one tile
+        ("tiles", np.float32, (MOST_TILES, 4)),  # of a mosaic; the unused rows are 0
         ("size", np.int16, 2),  # of the thumbnail
         ("count", np.int16),
         ("signatures", np.uint8, (8, 32)),  # of each flip and quarter turn, numbered as in `orientation`
@@ -29,11 +35,42 @@ FINGERPRINT = np.dtype(
 )
 
 
-def thumbnail(file: StoredFile) -> Pixels:
-    """Grey, with the image's own proportions and a fixed area."""
-    scale = THUMBNAIL_SIDE / math.sqrt(file.size[0] * file.size[1])
-    size = [min(max(round(side * scale), THUMBNAIL_SIDE // 4), THUMBNAIL_SIDE * 4) for side in file.size]
-    grey: Array = file.decode(max(size), grey=True)
+class View(NamedTuple):
+    """An image, or one tile of it."""
+
+    file: StoredFile
+    region: Box = WHOLE  # as fractions of the image
+
+    @property
+    def size(self) -> tuple[float, float]:
+        x1, y1, x2, y2 = self.region
+        return self.file.size[0] * (x2 - x1), self.file.size[1] * (y2 - y1)
+
+    def decode(self, least_side: int, *, grey: bool = False) -> Pixels:
+        """With a long side of `least_side` or more, if the file has that."""
+        if self.region == WHOLE:
+            return self.file.decode(least_side, grey=grey)
+        pixels = self.file.decode(round(least_side * max(self.file.size) / max(self.size)), grey=grey)
+        x1, y1, x2, y2 = map(round, scaled(self.region, pixels.shape[1], pixels.shape[0]))
+        return pixels[y1:y2, x1:x2]
+
+
+def tiles_of(fingerprint: Any) -> list[Box]:
+    return [(x1, y1, x2, y2) for x1, y1, x2, y2 in fingerprint["tiles"].tolist() if x2]
+
+
+def thumbnail(view: View) -> Pixels:
+    """Grey, with the view's own proportions and a fixed area."""
+    size = _thumbnail_size(view)
+    return _reduced(view.decode(max(size), grey=True), size)
+
+
+def _thumbnail_size(view: View) -> list[int]:
+    scale = THUMBNAIL_SIDE / math.sqrt(math.prod(view.size))
+    return [min(max(round(side * scale), THUMBNAIL_SIDE // 4), THUMBNAIL_SIDE * 4) for side in view.size]
+
+
+def _reduced(grey: Array, size: list[int]) -> Pixels:
     if grey.shape[1] > size[0]:
         grey = cv2.GaussianBlur(grey, (0, 0), 0.4 * grey.shape[1] / size[0])
     return np.asarray(cv2.resize(grey, size), np.uint8)
@@ -46,14 +83,20 @@ def orientation(number: int) -> Array:
     return move[[1, 0, 2]] if number & 4 else move
 
 
-def fingerprint_files(files: Sequence[tuple[str, StoredFile]]) -> list[Array]:
+def fingerprint_views(views: Sequence[tuple[str, View]]) -> list[Array]:
     """One array for the whole shard, which crosses between processes faster than its rows would."""
     orb = cv2.ORB.create(KEYPOINTS, scaleFactor=1.35, nlevels=3, edgeThreshold=12, fastThreshold=30)
-    prints = np.zeros(len(files), FINGERPRINT)
-    for row, (image_id, file) in zip(prints, files, strict=True):
-        grey = thumbnail(file)
-        row["id"], row["size"], row["signatures"] = image_id, grey.shape[::-1], _signatures(grey)
+    prints = np.zeros(len(views), FINGERPRINT)
+    for row, (view_id, view) in zip(prints, views, strict=True):
+        size = _thumbnail_size(view)
+        decoded = view.decode(max(size), grey=True)
+        grey = _reduced(decoded, size)
+        row["id"], row["region"], row["size"] = view_id, view.region, size
+        row["signatures"] = _signatures(grey)
         _add_keypoints(row, grey, orb)
+        if view.region == WHOLE:
+            for number, tile in enumerate(find_tiles(decoded)):
+                row["tiles"][number] = tile
     return [prints]
 
 
@@ -75,11 +118,16 @@ def _add_keypoints(row: Any, grey: Pixels, orb: cv2.ORB) -> None:
         return
     keypoints = keypoints[:KEYPOINTS]
     count = row["count"] = len(keypoints)
-    points, angles = np.array(cv2.KeyPoint.convert(keypoints)), np.array([keypoint.angle for keypoint in keypoints])
-    row["points"][:count], row["angles"][:count] = points, (angles * 256 / 360).astype(int) % 256
+    points = np.array(cv2.KeyPoint.convert(keypoints))
+    angles = np.array([keypoint.angle for keypoint in keypoints])
+    row["points"][:count] = points
+    row["angles"][:count] = (angles * 256 / 360).astype(int) % 256
     row["descriptors"][0, :count] = descriptors[:count]
+    last_column = grey.shape[1] - 1
     for index, (keypoint, (x, y)) in enumerate(zip(keypoints, points.tolist(), strict=True)):
-        keypoint.pt, keypoint.angle, keypoint.class_id = (grey.shape[1] - 1 - x, y), (180 - keypoint.angle) % 360, index
+        keypoint.pt = (last_column - x, y)
+        keypoint.angle = (180 - keypoint.angle) % 360
+        keypoint.class_id = index
     described, mirrored = orb.compute(cv2.flip(even, 1), keypoints)  # it may drop and reorder them
     if described:
         row["descriptors"][1, [keypoint.class_id for keypoint in described]] = mirrored

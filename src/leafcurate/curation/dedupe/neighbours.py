@@ -1,16 +1,15 @@
 """Pairs of 256-bit codes that differ in few bits. Such codes lie close when sorted by one of their words."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 
 from leafcurate.curation.dedupe.fingerprints import Array
+from leafcurate.parallel.executors import thread_pool
 
 MOST_CODES = 1 << 32  # a position takes half of a sort key
 _ORDERS = 16  # each 32-bit word, from either end
 _MOST_THREADS = 4  # each holds a sorted copy of the index
 _CHUNK = 1 << 16  # codes at a time: no step makes a temporary as large as the index
-_BUCKET_BITS = 3
+_BUCKET_BITS = 3  # a bucket of the sorted index holds 2³ codes or more, which covers any window
 
 
 def near_codes(codes: Array, present: Array, is_new: Array, bits_off: int, window: int, threads: int) -> Array:
@@ -24,8 +23,9 @@ def near_codes(codes: Array, present: Array, is_new: Array, bits_off: int, windo
     def words_at(positions: Array) -> Array:
         return whole[np.divmod(positions, each)].view(np.uint64).reshape(-1, 4)
 
-    def close_in(index: int) -> Array:
-        keys, pairs = _sorted_keys(codes, present, is_new, index), [np.empty(0, np.uint64)]
+    def close_in(order_number: int) -> Array:
+        keys = _sorted_keys(codes, present, is_new, order_number)
+        pairs = [np.empty(0, np.uint64)]
         for start in range(0, len(keys), _CHUNK):
             order = keys[start : start + _CHUNK + window].astype(np.uint32)
             ordered = first_words.take(order)
@@ -39,18 +39,22 @@ def near_codes(codes: Array, present: Array, is_new: Array, bits_off: int, windo
                 pairs.append((np.minimum(first, second).astype(np.uint64) << 32 | np.maximum(first, second))[close])
         return np.concatenate(pairs)
 
-    with ThreadPoolExecutor(min(threads, _MOST_THREADS)) as executor:
+    with thread_pool(min(threads, _MOST_THREADS)) as executor:
         found = np.concatenate(list(executor.map(close_in, range(_ORDERS))))
     found.sort()
-    return found[np.r_[True, found[1:] != found[:-1]][: len(found)]]
+    is_first = np.ones(len(found), bool)  # np.unique would sort a copy
+    is_first[1:] = found[1:] != found[:-1]
+    return found[is_first]
 
 
-def _sorted_keys(codes: Array, present: Array, is_new: Array, index: int) -> Array:
+def _sorted_keys(codes: Array, present: Array, is_new: Array, order_number: int) -> Array:
     """Each code's word above its position, which sorts several times faster than argsort.
 
     An old code is left out unless a new one starts as it does, so a few newcomers do not cost a sort of everything.
     """
-    words, step = codes.view(">u4" if index % 2 else "<u4")[..., index // 2], _CHUNK // codes.shape[1]
+    word_number, big_endian = divmod(order_number, 2)
+    words = codes.view(">u4" if big_endian else "<u4")[..., word_number]
+    step = _CHUNK // codes.shape[1]
     shift = 32 - max(present.size.bit_length() - _BUCKET_BITS - 1, 1)
     started_by_new = None
     if not is_new.all():
@@ -58,8 +62,11 @@ def _sorted_keys(codes: Array, present: Array, is_new: Array, index: int) -> Arr
         started_by_new[words[is_new] >> shift] = True
     keys, count = np.empty(present.size, np.uint64), 0
     for start in range(0, len(codes), step):
-        chunk, wanted = words[start : start + step].astype(np.uint32).ravel(), present[start : start + step].ravel()
-        rows = np.flatnonzero(wanted if started_by_new is None else wanted & started_by_new.take(chunk >> shift))
+        chunk = words[start : start + step].astype(np.uint32).ravel()
+        wanted = present[start : start + step].ravel()
+        if started_by_new is not None:
+            wanted = wanted & started_by_new.take(chunk >> shift)
+        rows = np.flatnonzero(wanted)
         positions = rows.view(np.uint64) + start * codes.shape[1]
         keys[count : count + len(rows)] = chunk.take(rows).astype(np.uint64) << 32 | positions
         count += len(rows)

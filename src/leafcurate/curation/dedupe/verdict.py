@@ -1,110 +1,232 @@
-"""Whether two images are copies of one photo, shots of one subject, or neither."""
+"""Whether two images are copies of one photo, shots of one subject, or neither. When in doubt, they are two shots."""
 
 import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import cv2
 import numpy as np
 
-from leafcurate.curation.dedupe.alignment import proposed_moves, refined, unit_to_pixels
-from leafcurate.curation.dedupe.fingerprints import FINGERPRINT, THUMBNAIL_SIDE, Array, thumbnail
-from leafcurate.curation.dedupe.overlay import Overlay, fuller, overlay
-from leafcurate.files.images import Pixels, StoredFile
-from leafcurate.schemas.records import Match
+from leafcurate.curation.dedupe.alignment import in_pixels, in_units, proposed_moves, refined, warp_onto_first
+from leafcurate.curation.dedupe.backdrop import BACKDROP_SIDE, only_backdrop_is_shared, shows_a_subject
+from leafcurate.curation.dedupe.exposure import compare_exposures, working_side
+from leafcurate.curation.dedupe.fingerprints import FINGERPRINT, THUMBNAIL_SIDE, WHOLE, Array, View, thumbnail, tiles_of
+from leafcurate.curation.dedupe.overlay import Overlay, best_overlay
+from leafcurate.files.images import Pixels, StoredFile, resize, shrunk
+from leafcurate.schemas.records import Box, Match
 
-_AGREES = 0.4  # a patch's correlation
-_WORTH_REFINING = 0.15
-_ALIGNED = 0.95
-_LEAST_SUBJECT_PATCHES = 20
+Kind = Literal["copy", "overlap", "subject", "tile"]
+
+_TRUE_DETAIL = 0.7  # of a small file's own pixels; anything finer is compression noise
+_LEAST_SCALE = 0.45  # of a thumbnail, which still leaves enough patches to judge
 _SAME_FRAME = 0.002  # of a side
-_PERFECT = 0.85
-_TRUE_DETAIL = 0.7  # of a file's own pixels
-_LEAST_SCALE = 0.45
+_CONTAINED = 0.02  # the share of a copy that its original may lack, for rounding and misalignment
+_WIDER_BY = 0.005
+_THUMBNAILS_ALIGN_UP_TO = 320  # pixels; above that, their error would pass for a change
+_TRACKED_POINTS = 7  # along each side
+
+
+class Shot(NamedTuple):
+    """An image, with what says how closely to look at it."""
+
+    id: str
+    file: StoredFile
+    boxes: Sequence[Box] = ()  # in its pixels
+    captured: str | None = None
 
 
 class Pair(NamedTuple):
-    files: tuple[StoredFile, StoredFile]
-    prints: bytes
-    known_move: Array | None = None  # between the unit squares, where a third image shows how they lie
+    shots: tuple[Shot, Shot]
+    prints: bytes  # of the two images, or of a tile of either
+    known_move: Array | None = None  # between the unit squares, where an earlier comparison shows how they lie
+
+
+class _Side(NamedTuple):
+    shot: Shot
+    view: View
+    fingerprint: Any
 
     @property
-    def least_side(self) -> float:
-        """Of the smaller file, were it square."""
-        return math.sqrt(min(math.prod(file.size) for file in self.files))
+    def boxes(self) -> Sequence[Box]:
+        """As fractions of the view."""
+        if self.view.region != WHOLE:
+            return ()
+        width, height = self.shot.file.size
+        return [(x1 / width, y1 / height, x2 / width, y2 / height) for x1, y1, x2, y2 in self.shot.boxes]
+
+
+class _Aligned(NamedTuple):
+    first: _Side  # the one that shows the less detail
+    second: _Side
+    move: Array  # between the views' unit squares
+    overlay: Overlay
+
+    @property
+    def same_pixels(self) -> bool:
+        same_frame = np.abs(self.move - self.move.round()).max() < _SAME_FRAME
+        return self.overlay.has_same_pixels(same_frame)
+
+    @property
+    def boxes(self) -> tuple[Sequence[Box], Sequence[Box]]:
+        return self.first.boxes, self.second.boxes
 
 
 def judge_pairs(pairs: Sequence[Pair]) -> list[Match]:
     load = lru_cache(16)(thumbnail)
-    return [match for pair in pairs if (match := _judge(pair, load))]
+    matches = []
+    for pair in pairs:
+        aligned = _align(pair, load)
+        if aligned is None:
+            continue
+        whole_images = aligned.first.view.region == aligned.second.view.region == WHOLE
+        match = _judge_images(aligned) if whole_images else _judge_tiles(aligned)
+        if match:
+            matches.append(match)
+    return matches
 
 
-def _judge(pair: Pair, load: Callable[[StoredFile], Pixels]) -> Match | None:
-    prints = np.frombuffer(pair.prints, FINGERPRINT)
+def side_to_compare_at(first: Shot, second: Shot, move: Array) -> int:
+    """The long side of the first image at which the pair must be compared to call it one exposure."""
+    scale = _pixel_scale(first.file.size, second.file.size, move)
+    available = max(first.file.size) * min(scale, 1)
+    to_first = max(first.file.size) / (max(second.file.size) / scale)
+    ours = working_side(available, first.file.size, first.boxes)
+    theirs = working_side(available / to_first, second.file.size, second.boxes) * to_first
+    return max(ours, int(theirs), 1)
+
+
+def _pixel_scale(first_size: Sequence[float], second_size: Sequence[float], move: Array) -> float:
+    """How many of the second's pixels lie across one of the first's."""
+    return math.sqrt(abs(np.linalg.det(move)) * math.prod(second_size) / math.prod(first_size))
+
+
+def _align(pair: Pair, load: Callable[[View], Pixels]) -> _Aligned | None:
+    """The best way to lay the thumbnails over each other, if they then show one scene."""
+    sides = [
+        _Side(shot, View(shot.file, tuple(fingerprint["region"].tolist())), fingerprint)
+        for shot, fingerprint in zip(pair.shots, np.frombuffer(pair.prints, FINGERPRINT), strict=True)
+    ]
+    least_side = math.sqrt(min(math.prod(side.view.size) for side in sides))
     best = None
-    for proposed in proposed_moves(prints[0], prints[1], pair.known_move):
-        # Compare in the frame of the image that has the less detail.
-        order = [0, 1] if abs(np.linalg.det(proposed)) >= 1 else [1, 0]
-        ours, theirs = prints[order]
-        first, second = (_without_false_detail(load(pair.files[side]), pair.least_side) for side in order)
-        frames = [unit_to_pixels(grey.shape[::-1]) for grey in (first, second)]
-        move = np.linalg.inv(proposed) if order[0] else proposed
-        move = np.linalg.inv(unit_to_pixels(theirs["size"])) @ move @ unit_to_pixels(ours["size"])
-        aligned = _align(first, second, frames[1] @ move @ np.linalg.inv(frames[0]))
-        if not aligned:
+    for move in proposed_moves(sides[0].fingerprint, sides[1].fingerprint, pair.known_move):
+        first, second = sides
+        if abs(np.linalg.det(move)) < 1:
+            first, second, move = second, first, np.linalg.inv(move)
+        ours, theirs = (_without_false_detail(load(side.view), least_side) for side in (first, second))
+        found = best_overlay(ours, theirs, in_pixels(move, ours, theirs))
+        if found is None:
             continue
-        laid, move = aligned
-        transform = (np.linalg.inv(frames[1]) @ move @ frames[0])[:2].round(5).ravel()
-        if not (kind := _grade(laid, same_frame=np.abs(transform - transform.round()).max() < _SAME_FRAME)):
-            continue
-        ids = ours["id"].decode(), theirs["id"].decode()
-        best = Match(*ids, kind, round(laid.score, 3), fuller(first, second, move), transform.tolist())
-        if kind == "copy":
-            break
+        aligned = _Aligned(first, second, in_units(found.move, ours, theirs), found)
+        if aligned.same_pixels:
+            return aligned
+        if found.has_same_scene() and (best is None or found.score > best.overlay.score):
+            best = aligned
     return best
 
 
 def _without_false_detail(grey: Pixels, least_side: float) -> Pixels:
-    """The finest detail of a very small file is compression noise, so such a pair is compared smaller still."""
     scale = max(_TRUE_DETAIL * least_side / THUMBNAIL_SIDE, _LEAST_SCALE)
-    return grey if scale >= 1 else np.asarray(cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))
+    if scale >= 1:
+        return grey
+    return np.asarray(cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))
 
 
-def _align(first: Pixels, second: Pixels, move: Array) -> tuple[Overlay, Array] | None:
-    if (area_ratio := abs(np.linalg.det(move))) > 1.3:
-        second = np.asarray(cv2.GaussianBlur(second, (0, 0), 0.5 * math.sqrt(area_ratio - 1)), np.uint8)
-    laid = overlay(first, second, move)
-    if laid is None or laid.score < _WORTH_REFINING:
+def _judge_images(aligned: _Aligned) -> Match | None:
+    first, second = aligned.first, aligned.second
+    if aligned.same_pixels:
+        if _lies_in_a_tile(aligned.move, second):
+            return _match(aligned, "tile")
+        if _lies_in_a_tile(np.linalg.inv(aligned.move), first):
+            return _match(_reversed(aligned), "tile")
+        times = {first.shot.captured, second.shot.captured} - {None}
+        if len(times) < 2 and aligned.overlay.covers_enough_for_a_copy():
+            match = _as_one_exposure(aligned)
+            if match:
+                return match
+    if only_backdrop_is_shared(*_in_colour(aligned, BACKDROP_SIDE), aligned.boxes):
         return None
-    for _ in range(2):
-        if np.median(laid.correlations) > _ALIGNED:
-            break
-        better_move = refined(first, laid.warped, move, laid.centres[:: len(laid.centres) // 40 + 1].copy())
-        better = overlay(first, second, better_move)
-        if better is None or better.score < laid.score + 0.005:
-            break
-        laid, move = better, better_move
-    return laid, move
+    return _match(aligned, "subject")
 
 
-def _grade(laid: Overlay, same_frame: bool) -> Literal["copy", "subject"] | None:
-    agreeing = laid.correlations > _AGREES
-    middle = laid.central if laid.central.sum() >= 4 else np.ones_like(agreeing)
-    centre, typical = agreeing[middle].mean(), np.median(laid.correlations)
-    # Compression wears every patch a little, in the very same frame. A watermark spoils a few and leaves the rest
-    # perfect. A second shot leaves none perfect, and a small leaf on the same ground puts other detail in the middle.
-    same_pixels = (
-        laid.score >= (0.82 if same_frame else 0.88)
-        or (laid.score >= 0.8 and typical >= 0.92)
-        or (laid.score >= 0.72 and typical >= 0.98)
+def _as_one_exposure(aligned: _Aligned) -> Match | None:
+    side = side_to_compare_at(aligned.first.shot, aligned.second.shot, aligned.move)
+    ours, theirs, move = _in_colour(aligned, side)
+    if side > _THUMBNAILS_ALIGN_UP_TO:
+        move = _refined_in_colour(ours, theirs, move)
+    exposures = compare_exposures(ours, theirs, move, aligned.boxes)
+    if exposures.changed:
+        return None
+    they_lack, we_lack = exposures.lacking
+    match = _match(aligned, "copy" if min(exposures.lacking) < _CONTAINED else "overlap")
+    if abs(they_lack - we_lack) > _WIDER_BY:
+        match.wider_view = 1 if they_lack > we_lack else -1
+    match.compared_side = side_to_compare_at(aligned.first.shot, aligned.second.shot, move_of(match))
+    return match
+
+
+def _judge_tiles(aligned: _Aligned) -> Match | None:
+    """A mosaic is made of files, so only the very same pixels count, and blank ground does not."""
+    if not aligned.same_pixels:
+        return None
+    ours, theirs, move = _in_colour(aligned, BACKDROP_SIDE)
+    if not (shows_a_subject(ours) or shows_a_subject(theirs)):
+        return None
+    if only_backdrop_is_shared(ours, theirs, move, aligned.boxes):
+        return None
+    if aligned.first.view.region == WHOLE:
+        return _match(aligned, "tile")
+    if aligned.second.view.region == WHOLE:
+        return _match(_reversed(aligned), "tile")
+    return _match(aligned, "overlap")
+
+
+def _lies_in_a_tile(move: Array, mosaic: _Side) -> bool:
+    xs, ys = move[:2] @ np.array([[0, 1, 1, 0], [0, 0, 1, 1], [1, 1, 1, 1]])
+    return any(
+        min(xs.min() - x1, ys.min() - y1, x2 - xs.max(), y2 - ys.max()) > -_CONTAINED
+        for x1, y1, x2, y2 in tiles_of(mosaic.fingerprint)
     )
-    other_subject = (~agreeing & laid.matched_detail)[middle].mean() > 0.12
-    if same_pixels and centre >= 0.5 and not other_subject:
-        return "copy" if min(laid.shown) >= 0.3 and max(laid.shown) >= 0.6 else "subject"
-    # Different leaves on one background agree everywhere but in the middle.
-    if laid.score < 0.3 or agreeing.mean() < 0.25 or centre < max(0.35, 0.7 * agreeing.mean()):
-        return None
-    # Different photos under one watermark agree perfectly there, and nowhere else.
-    stamped = agreeing.mean() < 0.55 and (laid.correlations[agreeing] > _PERFECT).mean() > 0.45
-    return None if stamped or len(agreeing) < _LEAST_SUBJECT_PATCHES else "subject"
+
+
+def _in_colour(aligned: _Aligned, side: int) -> tuple[Pixels, Pixels, Array]:
+    """The first with about that long side, the second at the same scale, and the move between their pixels."""
+    first, second = aligned.first.view, aligned.second.view
+    scale = _pixel_scale(first.size, second.size, aligned.move)
+    ours = _decoded_near(first, side)
+    theirs = _decoded_near(second, max(second.size) * max(ours.shape[:2]) / (max(first.size) * scale))
+    return ours, theirs, in_pixels(aligned.move, ours, theirs)
+
+
+def _decoded_near(view: View, side: float) -> Pixels:
+    """A JPEG decodes quickest to a half, quarter or eighth of its size, so one of those is taken if it is near."""
+    pixels = view.decode(math.ceil(0.9 * side))
+    if max(pixels.shape[:2]) < 1.3 * side:
+        return pixels
+    return resize(pixels, shrunk((pixels.shape[1], pixels.shape[0]), math.ceil(side)))
+
+
+def _refined_in_colour(ours: Pixels, theirs: Pixels, move: Array) -> Array:
+    first, second = (np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)) for pixels in (ours, theirs))
+    steps = (np.arange(_TRACKED_POINTS) + 0.5) / _TRACKED_POINTS
+    grid = np.stack(np.meshgrid(steps * first.shape[1], steps * first.shape[0]), axis=-1)
+    return refined(first, warp_onto_first(second, move, first.shape), move, grid.reshape(-1, 2).astype(np.float32))
+
+
+def _reversed(aligned: _Aligned) -> _Aligned:
+    return _Aligned(aligned.second, aligned.first, np.linalg.inv(aligned.move), aligned.overlay)
+
+
+def _match(aligned: _Aligned, kind: Kind) -> Match:
+    move = _tile_to_image(aligned.second.view) @ aligned.move @ np.linalg.inv(_tile_to_image(aligned.first.view))
+    score = round(aligned.overlay.score, 3)
+    return Match(aligned.first.shot.id, aligned.second.shot.id, kind, score, 0, move[:2].round(5).ravel().tolist())
+
+
+def _tile_to_image(view: View) -> Array:
+    x1, y1, x2, y2 = view.region
+    return np.array([[x2 - x1, 0, x1], [0, y2 - y1, y1], [0, 0, 1]])
+
+
+def move_of(match: Match) -> Array:
+    return np.array([*match.transform, 0, 0, 1]).reshape(3, 3)

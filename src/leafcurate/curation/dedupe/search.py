@@ -1,0 +1,125 @@
+"""Finding the matches among images: the indexes propose pairs, and the likeliest are compared first."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from leafcurate.curation.dedupe.candidates import best_partners, ranked_candidates
+from leafcurate.curation.dedupe.fingerprints import FINGERPRINT, Array, View, fingerprint_views, tiles_of
+from leafcurate.curation.dedupe.verdict import Pair, Shot, judge_pairs
+from leafcurate.curation.resolve.components import group_names
+from leafcurate.curation.store.array_cache import Batches, cached
+from leafcurate.files.images import StoredFile
+from leafcurate.parallel.pool import EVERY_CORE, LazyRows, Workers, map_shards, stream_shards
+from leafcurate.schemas.records import Match
+
+# Each image meets its few likeliest partners. After that, only groups that are still apart are compared, so that the
+# frames of a video, or the bearers of one watermark, are not compared all with all.
+_PARTNERS_OF_AN_IMAGE = 3
+_PARTNERS_OF_A_GROUP = 9
+_NARROWEST_TILE = 4.5  # its length over its width; a narrower one is a caption or a logo
+
+
+class Search:
+    """Rows of `prints` describe the shots, in their order, and then the tiles of the mosaics among them."""
+
+    def __init__(self, shots: Sequence[Shot], cache: Path, workers: Workers, *, save_cache: bool) -> None:
+        self._shots, self._cache, self._workers, self._save_cache = shots, cache, workers, save_cache
+        self._row_of = {shot.id: row for row, shot in enumerate(shots)}
+        self._prints = self._fingerprints({shot.id: View(shot.file) for shot in shots})
+        tiles, mosaic_rows = self._tiles()
+        self._shot_of = np.array([*range(len(shots)), *mosaic_rows], np.int64)
+        if tiles:
+            self._prints.resize(len(self._shot_of), refcheck=False)  # in place: joining would copy gigabytes
+            self._prints[len(shots) :] = self._fingerprints(tiles)
+
+    def matches_of(self, is_new: Sequence[bool]) -> list[Match]:
+        """All that the new shots match."""
+        rankings = ranked_candidates(self._prints, np.array(is_new)[self._shot_of], self._workers.local)
+        of_images = [pairs[pairs.max(axis=1) < len(self._shots)] for pairs in rankings]
+        of_tiles = [pairs[pairs.max(axis=1) >= len(self._shots)] for pairs in rankings]
+        # Whole images first: they say more than their tiles would.
+        matches = self._in_rounds(of_images, [])
+        return matches + self._in_rounds(of_tiles, matches)
+
+    def compare(self, pairs: Iterable[tuple[str, str, Array]]) -> list[Match]:
+        """Two images' ids, and the move between their unit squares, for each pair."""
+        return self._judge([(self._row_of[first], self._row_of[second], move) for first, second, move in pairs])
+
+    def _in_rounds(self, rankings: list[Array], earlier: list[Match]) -> list[Match]:
+        rankings = [self._apart(pairs, self._groups(earlier)) for pairs in rankings]
+        found: list[Match] = []
+        groups, partners = np.arange(len(self._prints)), _PARTNERS_OF_AN_IMAGE
+        while True:
+            chosen = np.concatenate([pairs[best_partners(groups[pairs], partners)] for pairs in rankings])
+            chosen = np.unique(chosen, axis=0)
+            new_matches = self._judge([(first, second, None) for first, second in chosen.tolist()])
+            found += new_matches
+            if partners == _PARTNERS_OF_A_GROUP and not new_matches:
+                return found
+            before, groups = groups, self._groups(earlier + found)
+            rankings = [self._apart(_without(pairs, chosen), groups) for pairs in rankings]
+            if partners == _PARTNERS_OF_A_GROUP:  # a group that did not grow has had its chance
+                grown = np.isin(groups, groups[groups != before])
+                rankings = [pairs[grown[pairs].any(axis=1)] for pairs in rankings]
+            partners = _PARTNERS_OF_A_GROUP
+
+    def _groups(self, matches: list[Match]) -> Array:
+        """A number for each row of `prints`. A mosaic joins nothing, as it may be excluded."""
+        links = ((self._row_of[m.first], self._row_of[m.second]) for m in matches if m.kind != "tile")
+        groups = np.arange(len(self._shots))
+        for row, group in group_names(links).items():
+            groups[row] = group
+        return groups[self._shot_of]
+
+    @staticmethod
+    def _apart(pairs: Array, groups: Array) -> Array:
+        return pairs[groups[pairs[:, 0]] != groups[pairs[:, 1]]]
+
+    def _judge(self, pairs: Sequence[tuple[int, int, Array | None]]) -> list[Match]:
+        def pair(number: int) -> Pair:
+            first, second, move = pairs[number]
+            shots = self._shots[self._shot_of[first]], self._shots[self._shot_of[second]]
+            return Pair(shots, self._prints[first].tobytes() + self._prints[second].tobytes(), move)
+
+        return map_shards(judge_pairs, LazyRows(len(pairs), pair), "Comparing pixels", self._workers) if pairs else []
+
+    def _tiles(self) -> tuple[dict[str, View], list[int]]:
+        """Each tile by an id of its own, and the row of its mosaic."""
+        tiles, mosaic_rows = {}, []
+        for row in np.flatnonzero(self._prints["tiles"][:, 0, 2]).tolist():
+            shot = self._shots[row]
+            for number, region in enumerate(tiles_of(self._prints[row])):
+                view = View(shot.file, region)
+                if math.prod(view.size) * _NARROWEST_TILE >= max(view.size) ** 2:
+                    tiles[f"{shot.id[:29]}-{number:02}"] = view
+                    mosaic_rows.append(row)
+        return tiles, mosaic_rows
+
+    def _fingerprints(self, views: dict[str, View]) -> Array:
+        rows = list(views.items())
+
+        def work_out(missing: list[int]) -> Batches:
+            return stream_shards(fingerprint_views, [rows[row] for row in missing], "Fingerprinting", self._workers)
+
+        return cached(self._cache, FINGERPRINT, list(views), work_out, save=self._save_cache)
+
+
+def _without(pairs: Array, others: Array) -> Array:
+    return pairs[~np.isin(pairs[:, 0] << 32 | pairs[:, 1], others[:, 0] << 32 | others[:, 1])]
+
+
+def matching_ids(
+    known: Mapping[str, StoredFile], others: Mapping[str, StoredFile], workers: Workers = EVERY_CORE
+) -> set[str]:
+    """The ids among `others` that would share a group with a known image."""
+    shots = [Shot(image_id, file) for image_id, file in {**known, **others}.items()]
+    with TemporaryDirectory() as no_cache:
+        search = Search(shots, Path(no_cache), workers, save_cache=False)
+    matches = search.matches_of([shot.id in others for shot in shots])
+    group_of = group_names((match.first, match.second) for match in matches)
+    known_groups = {group_of.get(image_id, image_id) for image_id in known}
+    return {image_id for image_id in others if group_of.get(image_id, image_id) in known_groups}
