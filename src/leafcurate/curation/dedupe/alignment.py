@@ -25,6 +25,14 @@ def in_units(move: Array, first: Pixels, second: Pixels) -> Array:
     return _pixels_to_unit(second.shape[1::-1]) @ move @ _unit_to_pixels(first.shape[1::-1])
 
 
+def inverse(move: Array) -> Array:
+    return np.vstack([cv2.invertAffineTransform(move[:2]), (0, 0, 1)])
+
+
+def area_ratio(move: Array) -> float:
+    return float(abs(move[0, 0] * move[1, 1] - move[0, 1] * move[1, 0]))
+
+
 def _unit_to_pixels(size: Any) -> Array:
     """OpenCV puts whole numbers at pixel centres."""
     return np.array([[size[0], 0, -0.5], [0, size[1], -0.5], [0, 0, 1]], float)
@@ -82,10 +90,14 @@ def _plausible(move: Array) -> bool:
     return bool(least > 1 / _MOST_SCALE and most < _MOST_SCALE)
 
 
-def warp_onto_first(second: Array, move: Array, shape: tuple[int, ...], border: int = cv2.BORDER_REPLICATE) -> Array:
-    return cv2.warpAffine(
-        second, move[:2], shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderMode=border
-    )
+def warp_onto_first(
+    second: Array,
+    move: Array,
+    shape: tuple[int, ...],
+    border: int = cv2.BORDER_REPLICATE,
+    method: int = cv2.INTER_LINEAR,
+) -> Array:
+    return cv2.warpAffine(second, move[:2], shape[::-1], flags=method | cv2.WARP_INVERSE_MAP, borderMode=border)
 
 
 def refined(first: Pixels, warped: Pixels, move: Array, centres: Array) -> Array:

@@ -19,6 +19,10 @@ THUMBNAIL_SIDE = 160  # enough to align two photos, and quick to decode from any
 KEYPOINTS = 128
 WHOLE: Box = (0.0, 0.0, 1.0, 1.0)
 _SIGNATURE_SIDE = 16  # cosines, for 256 bits
+_ODD = (-1) ** np.arange(_SIGNATURE_SIDE)  # mirroring changes the sign of every odd cosine
+_FLIP_SIGNS = np.array(
+    [np.outer(down, across) for down in (abs(_ODD), _ODD) for across in (abs(_ODD), _ODD)], np.float32
+)
 _EXTREMES = 0.07  # the share of the lightest pixels, and of the darkest, that a watermark may take
 FINGERPRINT = np.dtype(
     [
@@ -59,18 +63,13 @@ def tiles_of(fingerprint: Any) -> list[Box]:
     return [(x1, y1, x2, y2) for x1, y1, x2, y2 in fingerprint["tiles"].tolist() if x2]
 
 
-def thumbnail(view: View) -> Pixels:
-    """Grey, with the view's own proportions and a fixed area."""
-    size = _thumbnail_size(view)
-    return _reduced(view.decode(max(size), grey=True), size)
-
-
-def _thumbnail_size(view: View) -> list[int]:
+def thumbnail_size(view: View) -> list[int]:
+    """A thumbnail has the view's own proportions and a fixed area."""
     scale = THUMBNAIL_SIDE / math.sqrt(math.prod(view.size))
     return [min(max(round(side * scale), THUMBNAIL_SIDE // 4), THUMBNAIL_SIDE * 4) for side in view.size]
 
 
-def _reduced(grey: Array, size: list[int]) -> Pixels:
+def to_thumbnail(grey: Array, size: list[int]) -> Pixels:
     if grey.shape[1] > size[0]:
         grey = cv2.GaussianBlur(grey, (0, 0), 0.4 * grey.shape[1] / size[0])
     return np.asarray(cv2.resize(grey, size), np.uint8)
@@ -88,9 +87,9 @@ def fingerprint_views(views: Sequence[tuple[str, View]]) -> list[Array]:
     orb = cv2.ORB.create(KEYPOINTS, scaleFactor=1.35, nlevels=3, edgeThreshold=12, fastThreshold=30)
     prints = np.zeros(len(views), FINGERPRINT)
     for row, (view_id, view) in zip(prints, views, strict=True):
-        size = _thumbnail_size(view)
+        size = thumbnail_size(view)
         decoded = view.decode(max(size), grey=True)
-        grey = _reduced(decoded, size)
+        grey = to_thumbnail(decoded, size)
         row["id"], row["region"], row["size"] = view_id, view.region, size
         row["signatures"] = _signatures(grey)
         _add_keypoints(row, grey, orb)
@@ -106,9 +105,8 @@ def _signatures(grey: Pixels) -> Array:
     # Evening out the contrast keeps a mask or a watermark from deciding every sign.
     detail = np.clip(square - cv2.blur(square, (9, 9)), -8, 8)
     cosines = cv2.dct(detail)[:_SIGNATURE_SIDE, :_SIGNATURE_SIDE]
-    odd = (-1) ** np.arange(_SIGNATURE_SIDE)
-    flips = np.stack([cosines, cosines * odd, cosines * odd[:, None], cosines * odd * odd[:, None]])
-    return np.packbits(np.concatenate([flips, flips.swapaxes(1, 2)]).reshape(8, -1) > 0, axis=1)
+    flips = cosines * _FLIP_SIGNS > 0
+    return np.packbits(np.concatenate([flips, flips.swapaxes(1, 2)]).reshape(8, -1), axis=1)
 
 
 def _add_keypoints(row: Any, grey: Pixels, orb: cv2.ORB) -> None:
@@ -135,6 +133,7 @@ def _add_keypoints(row: Any, grey: Pixels, orb: cv2.ORB) -> None:
 
 def _stretched(grey: Pixels) -> Array:
     """To full contrast, less the extremes: white lettering would otherwise take every keypoint."""
-    shares = np.bincount(grey[::2, ::2].ravel(), minlength=256).cumsum() / grey[::2, ::2].size
-    low, high = np.searchsorted(shares, (_EXTREMES, 1 - _EXTREMES))
-    return cv2.LUT(grey, np.interp(np.arange(256), (low, max(high, low + 1)), (0, 255)).astype(np.uint8))
+    counts = cv2.calcHist([grey], [0], None, [256], [0, 256]).cumsum()
+    low, high = counts.searchsorted((_EXTREMES * grey.size, (1 - _EXTREMES) * grey.size)).tolist()
+    gain = 255 / max(high - low, 1)
+    return cv2.addWeighted(grey, gain, grey, 0, -gain * low)

@@ -12,8 +12,9 @@ from leafcurate.schemas.records import Box
 
 MOST_TILES = 9
 # Along a seam, the step across it stands out from the steps beside it. A stem or a leaf's edge does so only briefly.
-_SEAM_SHARE = 0.5  # of the seam's length
-_CROSSING_SEAM_SHARE = 0.38  # once there is one seam, another across it is likely
+_SEAM_SHARE = 0.65  # of the seam's length
+_CROSSED_SEAMS_SHARE = 0.92  # of a vertical and a horizontal seam together, as each makes the other likelier
+_FAINTEST_SEAM_SHARE = 0.38  # which any photo reaches somewhere
 _LEAST_TILE_SHARE = 0.12  # of a side: a narrower strip is a border or a caption
 _LEAST_TILE_PIXELS = 16
 _LEAST_TILE_CONTRAST = 4  # grey levels' deviation; less is padding
@@ -30,8 +31,9 @@ def find_tiles(grey: Pixels) -> list[Box]:
     cells = _cut_at_seams(grey, (0, 0, width, height), least_side)
     if len(cells) == 1:
         return []
-    # A collage's rows may each have seams of their own.
-    cells = [piece for cell in cells for piece in _cut_at_seams(grey, cell, least_side)]
+    if len({x1 for x1, *_ in cells}) == 1 or len({y1 for _, y1, *_ in cells}) == 1:
+        # A collage's rows, or its columns, may each have seams of their own.
+        cells = [piece for cell in cells for piece in _cut_at_seams(grey, cell, least_side)]
     tiles = [(x1, y1, x2, y2) for x1, y1, x2, y2 in cells if grey[y1:y2, x1:x2].std() >= _LEAST_TILE_CONTRAST]
     if not 2 <= len(tiles) <= MOST_TILES:
         return []
@@ -43,10 +45,12 @@ def _cut_at_seams(grey: Pixels, region: _Region, least_side: int) -> list[_Regio
     pixels = grey[top:bottom, left:right]
     by_column = _seam_shares(pixels, least_side)
     by_row = _seam_shares(cv2.transpose(pixels), least_side)
-    if max(by_column.max(), by_row.max()) < _SEAM_SHARE:
+    strongest = by_column.max(), by_row.max()
+    crossed = sum(strongest) >= _CROSSED_SEAMS_SHARE and min(strongest) >= _FAINTEST_SEAM_SHARE
+    if not crossed and max(strongest) < _SEAM_SHARE:
         return [region]
-    xs = [left, *(left + x for x in _seams(by_column, by_row, least_side)), right]
-    ys = [top, *(top + y for y in _seams(by_row, by_column, least_side)), bottom]
+    xs = [left, *(left + x for x in _seams(by_column, least_side, crossed)), right]
+    ys = [top, *(top + y for y in _seams(by_row, least_side, crossed)), bottom]
     return [(x1, y1, x2, y2) for y1, y2 in pairwise(ys) for x1, x2 in pairwise(xs)]
 
 
@@ -64,8 +68,8 @@ def _seam_shares(grey: NDArray[Any], least_side: int) -> NDArray[Any]:
     return shares
 
 
-def _seams(shares: NDArray[Any], crossing_shares: NDArray[Any], least_side: int) -> list[int]:
-    needed = _CROSSING_SEAM_SHARE if crossing_shares.max() >= _SEAM_SHARE else _SEAM_SHARE
+def _seams(shares: NDArray[Any], least_side: int, crossed: bool) -> list[int]:
+    needed = _FAINTEST_SEAM_SHARE if crossed else _SEAM_SHARE
     remaining, seams = shares.copy(), []
     while remaining.max() >= needed:
         column = int(remaining.argmax())

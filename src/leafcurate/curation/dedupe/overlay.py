@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from leafcurate.curation.dedupe.alignment import refined, warp_onto_first
+from leafcurate.curation.dedupe.alignment import area_ratio, refined, warp_onto_first
 from leafcurate.curation.dedupe.fingerprints import Array
 from leafcurate.files.images import Pixels
 
@@ -60,6 +60,9 @@ class Overlay(NamedTuple):
         other_detail = ~agreeing & self.matched_detail[self.central]
         return bool(agreeing.mean() >= _CENTRE_OF_A_COPY_AGREES and other_detail.mean() <= _OTHER_CENTRE)
 
+    def is_aligned(self) -> bool:
+        return self.typical > _ALIGNED
+
     def covers_enough_for_a_copy(self) -> bool:
         return min(self.shown) >= _COPY_COVERS[0] and max(self.shown) >= _COPY_COVERS[1]
 
@@ -78,15 +81,14 @@ class Overlay(NamedTuple):
 
 def best_overlay(first: Pixels, second: Pixels, move: Array) -> Overlay | None:
     """After refining the move. None where they have too little in common to judge."""
-    area_ratio = abs(np.linalg.det(move))
-    if area_ratio > 1.3:  # shrinking the second would alias
-        second = np.asarray(cv2.GaussianBlur(second, (0, 0), 0.5 * math.sqrt(area_ratio - 1)), np.uint8)
+    if area_ratio(move) > 1.3:  # shrinking the second would alias
+        second = np.asarray(cv2.GaussianBlur(second, (0, 0), 0.5 * math.sqrt(area_ratio(move) - 1)), np.uint8)
     ours, theirs = _unpainted(first), _unpainted(second)
     best = _overlay(first, second, ours, theirs, move)
     if best is None or best.score < _WORTH_REFINING:
         return None
     for _ in range(2):
-        if best.typical > _ALIGNED:
+        if best.is_aligned():
             break
         tracked = best.centres[:: len(best.centres) // _TRACKED_PATCHES + 1].copy()
         better = _overlay(first, second, ours, theirs, refined(first, best.warped, best.move, tracked))
@@ -122,11 +124,11 @@ def _overlay(first: Pixels, second: Pixels, ours: Array, theirs: Array, move: Ar
         move=move,
         correlations=correlations,
         score=float(correlations @ weights / weights.sum()),
-        typical=float(np.median(correlations)),
+        typical=float(np.sort(correlations)[len(correlations) // 2]),
         centres=centres.astype(np.float32),
         central=central if central.sum() >= 4 else np.ones_like(central),
         matched_detail=(stronger < 2 * weaker)[telling],
-        shown=(area / cv2.countNonZero(ours), area * abs(np.linalg.det(move)) / cv2.countNonZero(theirs)),
+        shown=(area / cv2.countNonZero(ours), area * area_ratio(move) / cv2.countNonZero(theirs)),
         warped=warped,
     )
 

@@ -19,7 +19,7 @@ from leafcurate.schemas.records import Match
 # Each image meets its few likeliest partners. After that, only groups that are still apart are compared, so that the
 # frames of a video, or the bearers of one watermark, are not compared all with all.
 _PARTNERS_OF_AN_IMAGE = 3
-_PARTNERS_OF_A_GROUP = 9
+_PARTNERS_OF_A_GROUP = 6
 _NARROWEST_TILE = 4.5  # its length over its width; a narrower one is a caption or a logo
 
 

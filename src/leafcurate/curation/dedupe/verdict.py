@@ -1,17 +1,34 @@
 """Whether two images are copies of one photo, shots of one subject, or neither. When in doubt, they are two shots."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 import cv2
 import numpy as np
 
-from leafcurate.curation.dedupe.alignment import in_pixels, in_units, proposed_moves, refined, warp_onto_first
-from leafcurate.curation.dedupe.backdrop import BACKDROP_SIDE, only_backdrop_is_shared, shows_a_subject
-from leafcurate.curation.dedupe.exposure import compare_exposures, working_side
-from leafcurate.curation.dedupe.fingerprints import FINGERPRINT, THUMBNAIL_SIDE, WHOLE, Array, View, thumbnail, tiles_of
+from leafcurate.curation.dedupe.alignment import (
+    area_ratio,
+    in_pixels,
+    in_units,
+    inverse,
+    proposed_moves,
+    refined,
+    warp_onto_first,
+)
+from leafcurate.curation.dedupe.backdrop import BACKDROP_SIDE, foliage, only_backdrop_is_shared
+from leafcurate.curation.dedupe.exposure import shares_lacking, working_side
+from leafcurate.curation.dedupe.fingerprints import (
+    FINGERPRINT,
+    THUMBNAIL_SIDE,
+    WHOLE,
+    Array,
+    View,
+    thumbnail_size,
+    tiles_of,
+    to_thumbnail,
+)
 from leafcurate.curation.dedupe.overlay import Overlay, best_overlay
 from leafcurate.files.images import Pixels, StoredFile, resize, shrunk
 from leafcurate.schemas.records import Box, Match
@@ -73,10 +90,9 @@ class _Aligned(NamedTuple):
 
 
 def judge_pairs(pairs: Sequence[Pair]) -> list[Match]:
-    load = lru_cache(16)(thumbnail)
     matches = []
     for pair in pairs:
-        aligned = _align(pair, load)
+        aligned = _align(pair)
         if aligned is None:
             continue
         whole_images = aligned.first.view.region == aligned.second.view.region == WHOLE
@@ -98,22 +114,25 @@ def side_to_compare_at(first: Shot, second: Shot, move: Array) -> int:
 
 def _pixel_scale(first_size: Sequence[float], second_size: Sequence[float], move: Array) -> float:
     """How many of the second's pixels lie across one of the first's."""
-    return math.sqrt(abs(np.linalg.det(move)) * math.prod(second_size) / math.prod(first_size))
+    return math.sqrt(area_ratio(move) * math.prod(second_size) / math.prod(first_size))
 
 
-def _align(pair: Pair, load: Callable[[View], Pixels]) -> _Aligned | None:
+def _align(pair: Pair) -> _Aligned | None:
     """The best way to lay the thumbnails over each other, if they then show one scene."""
     sides = [
         _Side(shot, View(shot.file, tuple(fingerprint["region"].tolist())), fingerprint)
         for shot, fingerprint in zip(pair.shots, np.frombuffer(pair.prints, FINGERPRINT), strict=True)
     ]
+    # Two photos with one ruler or caption share a tile too.
+    if all(side.view.region != WHOLE for side in sides) and not foliage(_small(sides[0].view).colour).any():
+        return None
     least_side = math.sqrt(min(math.prod(side.view.size) for side in sides))
     best = None
     for move in proposed_moves(sides[0].fingerprint, sides[1].fingerprint, pair.known_move):
         first, second = sides
-        if abs(np.linalg.det(move)) < 1:
-            first, second, move = second, first, np.linalg.inv(move)
-        ours, theirs = (_without_false_detail(load(side.view), least_side) for side in (first, second))
+        if area_ratio(move) < 1:
+            first, second, move = second, first, inverse(move)
+        ours, theirs = (_without_false_detail(_small(side.view).thumbnail, least_side) for side in (first, second))
         found = best_overlay(ours, theirs, in_pixels(move, ours, theirs))
         if found is None:
             continue
@@ -122,7 +141,23 @@ def _align(pair: Pair, load: Callable[[View], Pixels]) -> _Aligned | None:
             return aligned
         if found.has_same_scene() and (best is None or found.score > best.overlay.score):
             best = aligned
+        if best and best.overlay.is_aligned():
+            break
     return best
+
+
+class _Small(NamedTuple):
+    colour: Pixels  # as decoded, which is often large enough for the other checks too
+    thumbnail: Pixels
+
+
+@lru_cache(32)  # an image is in several pairs running
+def _small(view: View) -> _Small:
+    size = thumbnail_size(view)
+    colour = view.decode(max(size))
+    if max(colour.shape) > 2 * max(size):  # only a JPEG decodes at a fraction of its size
+        colour = resize(colour, shrunk((colour.shape[1], colour.shape[0]), 2 * max(size)))
+    return _Small(colour, to_thumbnail(cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY), size))
 
 
 def _without_false_detail(grey: Pixels, least_side: float) -> Pixels:
@@ -137,7 +172,7 @@ def _judge_images(aligned: _Aligned) -> Match | None:
     if aligned.same_pixels:
         if _lies_in_a_tile(aligned.move, second):
             return _match(aligned, "tile")
-        if _lies_in_a_tile(np.linalg.inv(aligned.move), first):
+        if _lies_in_a_tile(inverse(aligned.move), first):
             return _match(_reversed(aligned), "tile")
         times = {first.shot.captured, second.shot.captured} - {None}
         if len(times) < 2 and aligned.overlay.covers_enough_for_a_copy():
@@ -154,11 +189,11 @@ def _as_one_exposure(aligned: _Aligned) -> Match | None:
     ours, theirs, move = _in_colour(aligned, side)
     if side > _THUMBNAILS_ALIGN_UP_TO:
         move = _refined_in_colour(ours, theirs, move)
-    exposures = compare_exposures(ours, theirs, move, aligned.boxes)
-    if exposures.changed:
+    lacking = shares_lacking(ours, theirs, move, aligned.boxes)
+    if lacking is None:
         return None
-    they_lack, we_lack = exposures.lacking
-    match = _match(aligned, "copy" if min(exposures.lacking) < _CONTAINED else "overlap")
+    they_lack, we_lack = lacking
+    match = _match(aligned, "copy" if min(lacking) < _CONTAINED else "overlap")
     if abs(they_lack - we_lack) > _WIDER_BY:
         match.wider_view = 1 if they_lack > we_lack else -1
     match.compared_side = side_to_compare_at(aligned.first.shot, aligned.second.shot, move_of(match))
@@ -166,13 +201,10 @@ def _as_one_exposure(aligned: _Aligned) -> Match | None:
 
 
 def _judge_tiles(aligned: _Aligned) -> Match | None:
-    """A mosaic is made of files, so only the very same pixels count, and blank ground does not."""
+    """A mosaic is made of files, so only the very same pixels count."""
     if not aligned.same_pixels:
         return None
-    ours, theirs, move = _in_colour(aligned, BACKDROP_SIDE)
-    if not (shows_a_subject(ours) or shows_a_subject(theirs)):
-        return None
-    if only_backdrop_is_shared(ours, theirs, move, aligned.boxes):
+    if only_backdrop_is_shared(*_in_colour(aligned, BACKDROP_SIDE), aligned.boxes):
         return None
     if aligned.first.view.region == WHOLE:
         return _match(aligned, "tile")
@@ -200,7 +232,10 @@ def _in_colour(aligned: _Aligned, side: int) -> tuple[Pixels, Pixels, Array]:
 
 def _decoded_near(view: View, side: float) -> Pixels:
     """A JPEG decodes quickest to a half, quarter or eighth of its size, so one of those is taken if it is near."""
-    pixels = view.decode(math.ceil(0.9 * side))
+    least_side = math.ceil(0.9 * min(side, max(view.size)))
+    pixels = _small(view).colour
+    if max(pixels.shape[:2]) < least_side:
+        pixels = view.decode(least_side)
     if max(pixels.shape[:2]) < 1.3 * side:
         return pixels
     return resize(pixels, shrunk((pixels.shape[1], pixels.shape[0]), math.ceil(side)))
@@ -214,11 +249,11 @@ def _refined_in_colour(ours: Pixels, theirs: Pixels, move: Array) -> Array:
 
 
 def _reversed(aligned: _Aligned) -> _Aligned:
-    return _Aligned(aligned.second, aligned.first, np.linalg.inv(aligned.move), aligned.overlay)
+    return _Aligned(aligned.second, aligned.first, inverse(aligned.move), aligned.overlay)
 
 
 def _match(aligned: _Aligned, kind: Kind) -> Match:
-    move = _tile_to_image(aligned.second.view) @ aligned.move @ np.linalg.inv(_tile_to_image(aligned.first.view))
+    move = _tile_to_image(aligned.second.view) @ aligned.move @ inverse(_tile_to_image(aligned.first.view))
     score = round(aligned.overlay.score, 3)
     return Match(aligned.first.shot.id, aligned.second.shot.id, kind, score, 0, move[:2].round(5).ravel().tolist())
 
