@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 from inputs import CORPUS
 from PIL import Image
-from planted import CHANGES
+from planted import CHANGES, RETOUCHED
 from timing import peer
 
 from leafcurate import Dataset
@@ -45,9 +45,9 @@ def main(seed: int) -> None:
     print(f"{len(planted)} copies among {len(photos)} photos\nkind         marked  grouped")
     for kind in CHANGES:
         print(f"{kind:12} {marked[kind] / COPIES_OF_EACH_KIND:6.1%}  {grouped[kind] / COPIES_OF_EACH_KIND:7.1%}")
-    single = len(planted) - COPIES_OF_EACH_KIND
-    marked_single, grouped_single = (counts.total() - counts["mixed"] for counts in (marked, grouped))
-    print(f"{'one change':12} {marked_single / single:6.1%}  {grouped_single / single:7.1%}")
+    unchanged = [kind for kind in CHANGES if kind not in RETOUCHED]
+    shares = (sum(map(counts.get, unchanged)) / (len(unchanged) * COPIES_OF_EACH_KIND) for counts in (marked, grouped))
+    print("{:12} {:6.1%}  {:7.1%}".format("unchanged", *shares))
     print(f"{'all':12} {marked.total() / len(planted):6.1%}  {grouped.total() / len(planted):7.1%}")
     print(f"{'imagehash':12} {sum(frozenset(pair) in hashed for _, *pair in planted) / len(planted):6.1%}")
     lab = {images[name].id: images[name] for photo, name in names.items() if "plantvillage" in str(photo)}

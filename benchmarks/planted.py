@@ -73,3 +73,5 @@ CHANGES: dict[str, Change] = {
     "cropped": _cropped,
     "mixed": _mixed,
 }
+# These may change what the photo shows, so the copy need only be grouped with its original.
+RETOUCHED = ("watermarked", "masked", "mixed")

@@ -81,6 +81,10 @@ def shares_lacking(
     return they_lack / max(cv2.countNonZero(our_picture), 1), we_lack / max(cv2.countNonZero(their_own_picture), 1)
 
 
+def painted_share(rgb: Pixels) -> float:
+    return 1 - float(_unpainted(rgb, ()).mean())
+
+
 def _unpainted(rgb: Pixels, boxes: Sequence[Box]) -> Array:
     """All but masks, padding, blank corners and blown highlights, which are flat black, grey or white."""
     red, green, blue = cv2.split(rgb)

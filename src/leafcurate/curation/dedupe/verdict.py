@@ -18,7 +18,7 @@ from leafcurate.curation.dedupe.alignment import (
     warp_onto_first,
 )
 from leafcurate.curation.dedupe.backdrop import BACKDROP_SIDE, foliage, only_backdrop_is_shared
-from leafcurate.curation.dedupe.exposure import shares_lacking, working_side
+from leafcurate.curation.dedupe.exposure import painted_share, shares_lacking, working_side
 from leafcurate.curation.dedupe.fingerprints import (
     FINGERPRINT,
     THUMBNAIL_SIDE,
@@ -40,6 +40,7 @@ _LEAST_SCALE = 0.45  # of a thumbnail, which still leaves enough patches to judg
 _SAME_FRAME = 0.002  # of a side
 _CONTAINED = 0.02  # the share of a copy that its original may lack, for rounding and misalignment
 _WIDER_BY = 0.005
+_SKEW = 0.03  # the sine of a turn that is no mere misalignment
 _THUMBNAILS_ALIGN_UP_TO = 320  # pixels; above that, their error would pass for a change
 _TRACKED_POINTS = 7  # along each side
 
@@ -196,8 +197,14 @@ def _as_one_exposure(aligned: _Aligned) -> Match | None:
     match = _match(aligned, "copy" if min(lacking) < _CONTAINED else "overlap")
     if abs(they_lack - we_lack) > _WIDER_BY:
         match.wider_view = 1 if they_lack > we_lack else -1
+    elif _is_turned_askew(move):  # both show it all, but the turned one has blank corners and looser boxes
+        match.wider_view = 1 if painted_share(ours) < painted_share(theirs) else -1
     match.compared_side = side_to_compare_at(aligned.first.shot, aligned.second.shot, move_of(match))
     return match
+
+
+def _is_turned_askew(move: Array) -> bool:
+    return bool(min(abs(move[0, 0]), abs(move[0, 1])) > _SKEW * math.hypot(*move[0, :2]))
 
 
 def _judge_tiles(aligned: _Aligned) -> Match | None:
@@ -242,7 +249,7 @@ def _decoded_near(view: View, side: float) -> Pixels:
 
 
 def _refined_in_colour(ours: Pixels, theirs: Pixels, move: Array) -> Array:
-    first, second = (np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)) for pixels in (ours, theirs))
+    first, second = (np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8) for pixels in (ours, theirs))
     steps = (np.arange(_TRACKED_POINTS) + 0.5) / _TRACKED_POINTS
     grid = np.stack(np.meshgrid(steps * first.shape[1], steps * first.shape[0]), axis=-1)
     return refined(first, warp_onto_first(second, move, first.shape), move, grid.reshape(-1, 2).astype(np.float32))
