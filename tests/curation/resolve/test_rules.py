@@ -7,7 +7,7 @@ from leafcurate.curation.resolve.components import connected_groups, group_names
 from leafcurate.curation.resolve.fates import fates_of
 from leafcurate.curation.store import Contents
 from leafcurate.schemas.records import Exclusion, GroupKey, Image, Match, Object, Origin, Place, Review
-from leafcurate.schemas.settings import Relabelling, Settings, SplitPlan
+from leafcurate.schemas.settings import LabelRules, Relabelling, Settings, SplitPlan
 
 LATE, EARLY, HEALTHY = "tomato/late_blight", "tomato/early_blight", "tomato/healthy"
 LEFT, RIGHT, NUDGED = (10, 10, 30, 30), (60, 60, 90, 90), (14, 10, 34, 30)
@@ -171,6 +171,12 @@ def test_a_corrected_export_replaces_its_source_and_an_untouched_one_has_no_say(
 def test_near_copies_wait_only_if_they_name_one_leaf_as_two_diseases(other, options, waiting):
     contents = resolved([origin("a", box(stage="early")), origin("b", other)], [match("a", "b", "subject")], **options)
     assert {name for name, image in contents.images.items() if image.waiting} == waiting
+
+
+def test_of_two_files_that_say_the_same_the_first_merged_is_the_kept_one():
+    origins = [origin("a", box(), source="new", merged_at=2), origin("a", box(), source="old")]
+    contents = resolved(origins, sources={"old": LabelRules(), "new": LabelRules()})
+    assert {fate.origin.source: fate.status for fate in fates_of(contents)} == {"old": "kept", "new": "duplicate"}
 
 
 def test_a_source_that_is_held_back_displaces_nothing():

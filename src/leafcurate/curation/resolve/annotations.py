@@ -8,7 +8,7 @@ from collections import Counter
 from leafcurate.curation.resolve import reviews
 from leafcurate.curation.resolve.conflicts import BOX_CONFLICT, LABEL_CONFLICT, Reconciler
 from leafcurate.curation.resolve.duplicates import Copy, both_ways, mark_duplicates  # noqa: F401
-from leafcurate.curation.resolve.edits import DROPPED, origins_in_force
+from leafcurate.curation.resolve.edits import DROPPED, main_origin, origins_in_force
 from leafcurate.curation.resolve.groups import regroup
 from leafcurate.curation.resolve.lesions import separate_lesions
 from leafcurate.curation.resolve.near_copies import hold_back_near_copies
@@ -50,6 +50,7 @@ def resolve_annotations(contents: Contents) -> list[str]:
             contents.findings += reviews.compare_copies(image, [copy.image for copy in own_copies], reviewed, origins)
         else:
             contents.findings += reconciler.reconcile(image, own_copies)
+    _credit_first_sources(contents, origins)
     contents.findings += hold_back_near_copies(contents, origins, witnesses, reviewed)
     return regroup(contents, origins, fixed) + separate_lesions(contents)
 
@@ -66,6 +67,17 @@ def _take_best_origin(image: Image, origins: list[Origin]) -> None:
     image.status, image.duplicate_of = "excluded" if image.reason else "kept", None
     image.annotation, image.objects, image.image_label = best.annotation, best.objects, best.image_label
     image.boxes_from = None
+
+
+def _credit_first_sources(contents: Contents, origins: dict[str, list[Origin]]) -> None:
+    """Of identical files with identical annotations, the one that came first is the kept one."""
+    arrival = {source: number for number, source in enumerate(contents.settings.sources)}
+    for image in contents.images.values():
+        if image.main_origin:
+            best = main_origin(image, origins[image.id])
+            said = best.annotation, best.objects, best.image_label, best.excluded
+            same = [o for o in origins[image.id] if (o.annotation, o.objects, o.image_label, o.excluded) == said]
+            image.main_origin = min(same, key=lambda origin: (arrival.get(origin.source, 0), origin.place)).place
 
 
 def _apply_reviews(contents: Contents, origins: dict[str, list[Origin]]) -> None:
