@@ -28,6 +28,8 @@ from support import (
 )
 
 from leafcurate import Dataset
+from leafcurate.converters.labelme import document
+from leafcurate.schemas.records import Object
 
 NAMES = {"data.yaml": f"names: ['{BLIGHT}', tomato/healthy]"}
 CSV = "filename,width,height,class,xmin,ymin,xmax,ymax\na.jpg,100,80,{},10,20,50,60\n"
@@ -35,6 +37,23 @@ CSV = "filename,width,height,class,xmin,ymin,xmax,ymax\na.jpg,100,80,{},10,20,50
 
 def cvat(body):
     return f'<annotations><image name="a.jpg" width="100" height="80">{body}</image></annotations>'
+
+
+def voc_object(body, heading=""):
+    size = "<size><width>100</width><height>80</height></size>"
+    return f"<annotation>{heading}{size}<object><name>{BLIGHT}</name>{body}</object></annotation>"
+
+
+def tags(names, values):
+    return "".join(f"<{name}>{value}</{name}>" for name, value in zip(names.split(), values, strict=True))
+
+
+def bndbox(*corners):
+    return f"<bndbox>{tags('xmin ymin xmax ymax', corners)}</bndbox>"
+
+
+def attribute(name, value):
+    return f"<attributes><attribute>{tags('name value', [name, value])}</attribute></attributes>"
 
 
 def one(tmp_path, files):
@@ -59,7 +78,8 @@ def xlsx(rows):
     book = openpyxl.Workbook()
     for row in rows:
         book.active.append(row)
-    book.save(buffer := io.BytesIO())
+    buffer = io.BytesIO()
+    book.save(buffer)
     return buffer.getvalue()
 
 
@@ -117,6 +137,17 @@ GIVE_THE_BOX = {
     "yolo commas": NAMES | {"a.txt": YOLO_ROW.replace(" ", ",")},
     "yolo decimal commas": NAMES | {"a.txt": YOLO_ROW.replace(".", ",")},
     "yolo polygon": NAMES | {"a.txt": "0 0.3 0.25 0.5 0.5 0.3 0.75 0.1 0.5"},
+    "yolo pose": {"data.yaml": f"kpt_shape: [2, 2]\nnames: ['{BLIGHT}']", "a.txt": f"{YOLO_ROW} 0.2 0.3 0.4 0.6"},
+    "yolo pose, undeclared": {"classes.txt": BLIGHT, "a.txt": f"{YOLO_ROW} 0.2 0.3 2.000000 0 0 0"},
+    "yolo oriented corners": NAMES | {"a.txt": "0 0.1 0.5 0.3 0.250 0.5 0.5 0.3 0.75"},
+    "voc polygon": {"a.xml": voc_object(f"<polygon>{tags('x1 y1 x2 y2 x3 y3 x4 y4', np.ravel(DIAMOND))}</polygon>")},
+    "voc polygon of points": {
+        "a.xml": voc_object("<polygon>" + "".join(f"<pt>{tags('x y', point)}</pt>" for point in DIAMOND) + "</polygon>")
+    },
+    "voc from 1": {"a.xml": voc_object(bndbox(11, 21, 50, 60), "<source><database>The VOC2007</database></source>")},
+    "voc by roboflow": {
+        "a.xml": voc_object(bndbox(11, 21, 51, 61), "<source><database>roboflow.com</database></source>")
+    },
     "yolo classes.txt": {"labels/classes.txt": f"{BLIGHT}\r\n", "labels/a.txt": YOLO_ROW},
 }
 
@@ -149,6 +180,9 @@ LOSE_A_BOX = {
     "wholly outside": {"a.xml": voc(BOX, (200, 10, 250, 50))},
     "not a number": {"a.xml": voc(BOX, (1, 1, "abc", 50))},
     "labelme one point": {"a.json": labelme(shape(), shape(points=[[1, 1]]))},
+    "labelme unknown type": {"a.json": labelme(shape(), shape(points=DIAMOND, kind="bezier"))},
+    "under a pixel": {"a.xml": voc(BOX, (30, 30, 30.4, 30.5))},
+    "fractions for pixels": {"a.xml": voc(BOX, (0, 0, 1, 1))},
     "labelme no label": {"a.json": labelme(shape(), shape(""))},
     "coco unknown category": {"c.json": coco({}, {"category_id": 9})},
     "coco negative size": {"c.json": coco({}, {"bbox": [50, 50, -20, 10]})},
@@ -208,7 +242,7 @@ def test_points_and_lines_are_counted_and_never_make_an_image_empty(tmp_path):
         tmp_path, {"a.jpg": jpeg(), "a.json": labelme(shape(), *marks), "b.jpg": jpeg(1), "b.json": labelme(*marks)}
     )
     assert [image.annotation for image in dataset.images()] == ["boxed", "incomplete"]
-    assert [finding.cause for finding in dataset.findings()] == ["2 points or lines"] * 2
+    assert [finding.cause for finding in dataset.findings()] == [f"2 points or lines on {n}.jpg" for n in "ab"]
 
 
 def test_shapes_join_only_under_one_label_and_one_group(tmp_path):
@@ -224,14 +258,15 @@ def test_a_repeated_box_is_kept_once(tmp_path):
 
 def test_coco_crowds_and_repeated_ids(tmp_path):
     images = [{"id": 1, "file_name": "a.jpg"}, {"id": 2, "file_name": "b.jpg"}, {"id": 2, "file_name": "c.jpg"}]
-    document = coco({"iscrowd": 1}, {"bbox": [1, 1, 5, 5]}, {"image_id": 2}, images=images)
-    dataset = merged(tmp_path, {"a.jpg": jpeg(), "b.jpg": jpeg(1), "c.jpg": jpeg(2), "c.json": document})
+    stated = coco({"iscrowd": 1}, {"bbox": [1, 1, 5, 5]}, {"image_id": 2}, images=images)
+    dataset = merged(tmp_path, {"a.jpg": jpeg(), "b.jpg": jpeg(1), "c.jpg": jpeg(2), "c.json": stated})
     assert [(i.annotation, len(i.objects)) for i in dataset.images()] == [
         ("boxed", 2),
         ("incomplete", 0),
         ("incomplete", 0),
     ]
     assert kinds(dataset) == ["crowd", "dropped_box"]
+    assert [item.difficult for item in dataset.images()[0].objects] == [True, False]
 
 
 def test_empty_label_file_is_empty_and_no_label_file_is_unlabelled(tmp_path):
@@ -286,3 +321,138 @@ def test_an_annotation_file_over_2_gb_is_refused_unread(tmp_path):
 def test_stages_wherever_people_write_them(tmp_path, files):
     objects = [item for image in merged(tmp_path, {"a.jpg": jpeg()} | files).images() for item in image.objects]
     assert [(item.label, item.stage) for item in objects] == [("apricot/brown_rot", "late")]
+
+
+TURNED = {
+    "coco": {"c.json": coco({"bbox": [30, 30, 40, 20], "attributes": {"rotation": 30}, "segmentation": []})},
+    "cvat": {"c.xml": cvat(f'<box label="{BLIGHT}" xtl="30" ytl="30" xbr="70" ybr="50" rotation="30"/>')},
+    "voc": {"a.xml": voc_object(bndbox(30, 30, 70, 50) + attribute("rotation", "30.0"))},
+    "robndbox": {"a.xml": voc_object(f"<robndbox>{tags('cx cy w h angle', [50, 40, 40, 20, np.pi / 6])}</robndbox>")},
+    "yolo radians": NAMES | {"a.txt": f"0 0.5 0.5 0.4 0.25 {np.pi / 6 - np.pi}"},
+    "yolo degrees": NAMES | {"a.txt": "0 0.5 0.5 0.4 0.25 -150"},
+    "labelimg_obb": NAMES | {"a.txt": "YOLO_OBB\n0 50 40 40 20 -30\n"},
+    "dota": {"labelTxt/a.txt": f"gsd:null\r\n37.68 21.34 72.32 41.34 62.32 58.66 27.68 38.66 {BLIGHT} 0\r\n"},
+}
+
+
+@pytest.mark.parametrize("case", TURNED)
+def test_a_turned_box_keeps_its_corners(tmp_path, case):
+    image, found = one(tmp_path, TURNED[case])
+    corners = sorted(np.reshape(image.objects[0].polygon, (4, 2)).round(2).tolist())
+    assert corners == [[27.68, 38.66], [37.68, 21.34], [62.32, 58.66], [72.32, 41.34]]
+    assert (boxes_of(image), found) == ([(27.68, 21.34, 72.32, 58.66)], [])
+
+
+@pytest.mark.parametrize("value", [3, 87.5])
+def test_a_sixth_value_that_may_be_an_angle_an_id_or_a_percentage_is_not_guessed(tmp_path, value):
+    image, found = one(tmp_path, NAMES | {"a.txt": f"{YOLO_ROW} {value}"})
+    assert (image.objects, image.annotation == "boxed", "dropped_box" in found) == ([], False, True)
+
+
+def test_voc_that_copies_the_standards_heading_but_counts_from_0(tmp_path):
+    heading = "<source><database>The VOC2007 Database</database></source>"
+    assert boxes_of(one(tmp_path, {"a.xml": voc_object(bndbox(0, 20, 50, 60), heading)})[0]) == [(0, 20, 50, 60)]
+
+
+@pytest.mark.parametrize("format", ["coco", "voc", "labelme"])
+def test_a_difficult_object_stays_so_in_the_exported_files(tmp_path, format):
+    files = {"a.jpg": jpeg(), "a.xml": voc_object(bndbox(*BOX) + "<difficult>1</difficult>")}
+    merged(tmp_path, files | {"b.jpg": jpeg(1), "b.xml": voc(BOX)}).export(tmp_path / "out", format=format)
+    (tmp_path / "out/leafcurate-export.json").unlink()
+    again = Dataset(tmp_path / "again")
+    again.merge(tmp_path / "out")
+    assert [item.difficult for image in again.images() for item in image.objects] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("bbox", "expected"), [([0.1, 0.25, 0.4, 0.5], [BOX]), ([0.3, 0.5, 0.4, 0.5], [])], ids=["corner", "maybe centre"]
+)
+def test_coco_in_fractions_is_scaled_or_held_back(tmp_path, bbox, expected):
+    image, _ = one(tmp_path, {"c.json": coco({"bbox": bbox})})
+    assert (boxes_of(image), image.annotation == "boxed") == (expected, bool(expected))
+
+
+def labels_by_path(tmp_path, files):
+    photos = [name for name, content in files.items() if content is None]
+    dataset = merged(tmp_path, files | {name: jpeg(seed) for seed, name in enumerate(photos)})
+    return [[item.label for item in by_path(dataset)[name].objects] for name in photos]
+
+
+SWAPPED = f"tomato/healthy\n{BLIGHT}"
+TWO_BATCHES = {"one/images/a.jpg": None, "one/labels/a.txt": YOLO_ROW, "two/b.jpg": None, "two/b.txt": YOLO_ROW}
+
+
+@pytest.mark.parametrize(
+    ("lists", "second"),
+    [
+        ({"one/data.yaml": NAMES["data.yaml"], "two/classes.txt": SWAPPED}, ["tomato/healthy"]),
+        (NAMES | {"two/obj.names": SWAPPED}, ["tomato/healthy"]),
+        (NAMES | {"two.yaml": "train: two\nnames: [tomato/healthy]"}, ["tomato/healthy"]),
+        ({"config/data.yaml": NAMES["data.yaml"]}, [BLIGHT]),
+        ({"one/data.yaml": NAMES["data.yaml"]}, []),
+        (NAMES | {"two/data.yaml": "names: [tomato/healthy"}, []),
+        (NAMES | {"two/x.names": SWAPPED, "two/y.names": BLIGHT}, []),
+    ],
+)
+def test_each_yolo_batch_goes_by_its_own_names(tmp_path, lists, second):
+    assert labels_by_path(tmp_path, TWO_BATCHES | lists) == [[BLIGHT], second]
+
+
+def test_yolo_ids_that_count_from_1_hold_the_batch_back(tmp_path):
+    rows = {"a.txt": "1" + YOLO_ROW[1:], "b.txt": "2" + YOLO_ROW[1:]}
+    dataset = merged(tmp_path, NAMES | rows | {"a.jpg": jpeg(), "b.jpg": jpeg(1)})
+    assert not any(image.annotation == "boxed" for image in dataset.images())
+    assert any("count from 1" in finding.cause for finding in dataset.findings())
+
+
+@pytest.mark.parametrize("format", ["cvat", "coco"])
+def test_one_name_in_several_subsets(tmp_path, format):
+    labels = {"north": BLIGHT, "south": "tomato/healthy", "lost": "apple/scab"}
+    box = '<box label="{}" xtl="10" ytl="20" xbr="50" ybr="60"/>'
+    images = "".join(f'<image name="a.jpg" subset="{s}">{box.format(name)}</image>' for s, name in labels.items())
+    files = {"annotations.xml": f"<annotations>{images}</annotations>"}
+    if format == "coco":
+        files = {f"annotations/instances_{s}.json": coco({}, categories=[{"id": 1, "name": labels[s]}]) for s in labels}
+    photos = {"images/north/a.jpg": None, "images/south/a.jpg": None}
+    assert labels_by_path(tmp_path, photos | files) == [[BLIGHT], ["tomato/healthy"]]
+
+
+def test_labelmes_reserved_labels_are_not_classes(tmp_path):
+    reserved = [shape("__ignore__", DIAMOND, "polygon"), shape("_background_")]
+    files = {"a.json": labelme(shape(), *reserved), "b.json": labelme(*reserved), "c.json": labelme(reserved[1])}
+    dataset = merged(tmp_path, files | {f"{name}.jpg": jpeg(seed) for seed, name in enumerate("abc")})
+    assert [(i.annotation, len(i.objects)) for i in dataset.images()] == [("boxed", 1), ("incomplete", 0), ("empty", 0)]
+
+
+@pytest.mark.parametrize(
+    ("flags", "others_are_boxed", "label", "empty"),
+    [
+        ({"tomato/healthy": False, BLIGHT: True}, False, BLIGHT, False),
+        ({"fig/rust": True, "early": True}, False, "fig/rust", False),
+        ({BLIGHT: False}, False, None, False),
+        ({"__ignore__": True, BLIGHT: True}, False, None, False),
+        ({BLIGHT: True}, True, BLIGHT, False),
+        ({"blurry": True}, True, None, False),
+        ({"checked": True, "late": False}, True, None, True),
+    ],
+)
+def test_labelme_flags_on_a_photo_with_no_shapes(tmp_path, flags, others_are_boxed, label, empty):
+    others = {"b.jpg": jpeg(1), "b.json": labelme(shape())} if others_are_boxed else {}
+    image, _ = one(tmp_path, {"a.json": labelme(flags=flags)} | others)
+    assert (image.image_label, image.annotation == "empty") == (label, empty)
+
+
+@pytest.mark.parametrize(
+    ("edit", "provenance"),
+    [({}, "model"), ({"label": "tomato/healthy"}, "source"), ({"points": [[10, 20], [55, 60]]}, "source")],
+)
+def test_a_models_box_is_a_persons_only_once_it_is_edited(tmp_path, edit, provenance):
+    written = document("a.jpg", (100, 80), [Object(BLIGHT, BOX, provenance="model", confidence=0.8)])
+    written["shapes"][0] |= edit
+    assert one(tmp_path, {"a.json": written})[0].objects[0].provenance == provenance
+
+
+def test_xml_in_its_declared_encoding(tmp_path):
+    xml = '<?xml version="1.0" encoding="big5"?>' + voc(BOX, name="番茄晚疫病")
+    image, found = one(tmp_path, {"a.xml": xml.encode("big5")})
+    assert (image.objects[0].label, found) == (BLIGHT, [])

@@ -54,6 +54,20 @@ def test_voc_in_either_frame(tmp_path, orientation):
     assert [boxes_of(image) for image in merged(tmp_path, files).images()] == [[BOX], [BOX]]
 
 
+@pytest.mark.parametrize(
+    ("orientation", "size", "found"),
+    [(2, SIZE, True), (3, SIZE, True), (4, SIZE, True), (6, SIZE, False), (6, None, True), (1, None, False)],
+)
+def test_a_turn_that_the_size_cannot_show_is_reported(tmp_path, orientation, size, found):
+    dataset = merged(tmp_path, {"a.jpg": stored(orientation)[1], "a.xml": voc(BOX, size=size)})
+    assert (boxes_of(dataset.images()[0]), "exif_frame" in kinds(dataset)) == ([BOX], found)
+
+
+def test_boxes_that_fit_only_the_stored_frame_are_turned(tmp_path):
+    dataset = merged(tmp_path, {"a.jpg": stored(6)[1], "a.xml": voc((20, 50, 60, 90), size=None)})
+    assert boxes_of(dataset.images()[0]) == [BOX]
+
+
 def sixteen_bit():
     return Image.fromarray(np.asarray(marked().convert("L"), np.uint16) * 200 + 2000)
 

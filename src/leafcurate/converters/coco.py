@@ -1,6 +1,7 @@
 """COCO: one JSON file for many images."""
 
 import math
+import re
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,17 +12,21 @@ import numpy as np
 from msgspec import Struct
 from pycocotools import mask as coco_mask
 
+from leafcurate.converters import shapes
+from leafcurate.converters.cvat_extras import angle_among, marked_difficult, photo_in_subset
 from leafcurate.converters.documents import json_documents
 from leafcurate.converters.entries import Entry, Exported, Shape, declared_size, stage_among
+from leafcurate.converters.format import Format
 from leafcurate.converters.masks import rings_of
 from leafcurate.converters.pairing import ImageFinder
 from leafcurate.converters.source import Source, split_named, stem_of
 from leafcurate.files.images import MAX_PIXELS
 from leafcurate.files.text import number, write_json
 from leafcurate.schemas import boxes
-from leafcurate.schemas.records import SPLITS, Box
+from leafcurate.schemas.records import SPLITS, Box, Object
 
-LOOKS_FOR = "COCO JSON"
+_LARGEST_FRACTION = 1.01  # of an image's side, with room for rounding
+_SUBSET_IN_NAME = re.compile(r"instances_(.+)")
 _Id = int | str
 
 
@@ -45,67 +50,100 @@ class _Document(Struct):
 
 
 def read(source: Source) -> list[Entry]:
-    documents = list(json_documents(source, ("images", "categories"), _Document))
-    finder = ImageFinder(source) if documents else None
-    return [entry for file, document in documents if finder for entry in _entries(source, finder, file, document)]
+    documents = dict(json_documents(source, ("images", "categories"), _Document))
+    if not documents:
+        return []
+    finder, subsets = ImageFinder(source), set(map(_subset, documents))
+    entries = []
+    for file, document in documents.items():
+        paths = [photo_in_subset(finder, file, image.file_name, _subset(file), subsets) for image in document.images]
+        for image, path in zip(document.images, paths, strict=True):
+            if not path:
+                finder.report_missing(file, image.file_name)
+        entries += _entries(source, file, document, paths)
+    return entries
+
+
+def _subset(file: str) -> str:
+    named = _SUBSET_IN_NAME.fullmatch(stem_of(file))
+    return named[1] if named else ""
 
 
 def _id(value: Any) -> str:
     return str(value).strip().removesuffix(".0")
 
 
-def _entries(source: Source, finder: ImageFinder, file: str, document: _Document) -> list[Entry]:
+def _entries(source: Source, file: str, document: _Document, paths: list[str | None]) -> list[Entry]:
     names: dict[str, set[str]] = defaultdict(set)
     for category in document.categories:
         names[_id(category.id)].add(category.name)
     by_path: dict[str, Entry] = {}
-    by_id: dict[str, dict[str, Entry | None]] = defaultdict(dict)
-    for image in document.images:
-        entry = None
-        if path := finder.named(file, image.file_name):
-            shapes: list[Shape] | None = None if document.annotations is None else []
-            size = declared_size(image.width, image.height)
-            new = Entry(path, shapes, file, declared_size=size, split=split_named(stem_of(file)))
-            entry = by_path.setdefault(path, new)
-        else:
-            finder.report_missing(file, image.file_name)
-        by_id[_id(image.id)][path or image.file_name] = entry
+    by_id: dict[str, set[str]] = defaultdict(set)  # the photos, or the names of missing ones, that have an id
+    for image, path in zip(document.images, paths, strict=True):
+        by_id[_id(image.id)].add(path or f"missing: {image.file_name}")
+        if path and path not in by_path:
+            size, split = declared_size(image.width, image.height), split_named(stem_of(file))
+            by_path[path] = Entry(path, None, file, declared_size=size, split=split)
+            if document.annotations is not None:
+                by_path[path].shapes = []
     for annotation in document.annotations or []:
-        owners = by_id.get(_id(annotation.get("image_id")), {})
+        photos = by_id.get(_id(annotation.get("image_id")), set())
+        owners = [by_path[path] for path in photos if path in by_path]
         try:
-            if len(owners) != 1:
-                raise ValueError(f"{len(owners)} images have its image_id {annotation.get('image_id')}")
+            if len(photos) != 1:
+                raise ValueError(f"{len(photos)} images have its image_id {annotation.get('image_id')}")
             shape = _shape(annotation, names)
         except ValueError as error:
-            source.report(
-                "dropped_box", file, f"annotation {annotation.get('id')}: {error}", "dropped; image held back"
-            )
-            for entry in filter(None, owners.values()):
+            cause = f"annotation {annotation.get('id')}: {error}"
+            source.report("dropped_box", file, cause, "dropped; image held back")
+            for entry in owners:
                 entry.lost_shapes = True
             continue
-        if annotation.get("iscrowd") in (1, "1"):
-            source.report("crowd", file, f"annotation {annotation.get('id')} marks a crowd", "kept as one box")
-        for entry in filter(None, owners.values()):
+        if shape.ignored:
+            cause = f"annotation {annotation.get('id')} marks a crowd or a difficult object"
+            source.report("crowd", file, cause, "kept as one box, which scores ignore")
+        for entry in owners:
             assert entry.shapes is not None
             entry.shapes.append(shape)
-    return list(by_path.values())
+    entries = list(by_path.values())
+    if _are_fractions([shape for entry in entries for shape in entry.shapes or []]):
+        source.report("fractions", file, "its boxes are fractions of the image, not pixels", "scaled to each image")
+        for entry in entries:
+            entry.units = "fractions"
+    return entries
+
+
+def _are_fractions(stated: list[Shape]) -> bool:
+    """A script that writes fractions may have kept YOLO's centres too. If both readings fit, neither is taken."""
+    if not stated or not all(max(shape.box) <= _LARGEST_FRACTION for shape in stated):
+        return False
+    outlines_agree = all(max(ring) <= _LARGEST_FRACTION for shape in stated for ring in shape.polygon or [])
+    slack = _LARGEST_FRACTION - 1
+    corners = [shape.box for shape in stated]
+    fit_as_centres = all(x1 + slack >= (x2 - x1) / 2 and y1 + slack >= (y2 - y1) / 2 for x1, y1, x2, y2 in corners)
+    return outlines_agree and not fit_as_centres
 
 
 def _shape(annotation: dict[str, Any], names: dict[str, set[str]]) -> Shape:
     named = names.get(_id(annotation.get("category_id")), set())
     if len(named) != 1:
         raise ValueError(f"{len(named)} categories have its category_id {annotation.get('category_id')}")
-    rings, outline_box = _outline(annotation.get("segmentation"))
-    stated = annotation.get("bbox")
-    if stated and not (isinstance(stated, list) and len(stated) == 4):
+    [name] = named
+    stated = annotation.get("bbox") or [0, 0, 0, 0]
+    if not isinstance(stated, list) or len(stated) != 4:
         raise ValueError("its bbox is not four numbers")
-    x, y, width, height = map(number, stated or (0, 0, 0, 0))
-    if width < 0 or height < 0:
-        raise ValueError("its bbox has a negative size")
-    box = outline_box if outline_box and width == height == 0 else (x, y, x + width, y + height)
+    x, y, width, height = map(number, stated)
+    box = shapes.sized_box(x, y, width, height)
     attributes = annotation.get("attributes")
-    stage = stage_among({"stage": annotation.get("stage")} | (attributes if isinstance(attributes, dict) else {}))
-    return Shape(next(iter(named)), box, rings or None, stage)
+    attributes = attributes if isinstance(attributes, dict) else {}
+    rings, outline_box = _outline(annotation.get("segmentation"))
+    if outline_box:  # an outline is stated as it lies, whatever turn was given to it
+        shape = Shape(name, box if width or height else outline_box, rings or None)
+    else:
+        shape = shapes.rectangle(name, box, angle_among(attributes))
+    shape.stage = stage_among({"stage": annotation.get("stage")} | attributes)
+    shape.ignored = marked_difficult(annotation) or marked_difficult(attributes)
+    return shape
 
 
 def _outline(segmentation: Any) -> tuple[list[list[float]], Box | None]:
@@ -147,25 +185,33 @@ def document(classes: list[str], images: Sequence[Exported]) -> dict[str, Any]:
             for image_id, image in enumerate(images, 1)
         ],
         "annotations": [
-            {
-                "id": annotation_id,
-                "image_id": image_id,
-                "category_id": class_ids[item.label],
-                "bbox": [
-                    round(value, 4) for value in (*item.box[:2], item.box[2] - item.box[0], item.box[3] - item.box[1])
-                ],
-                "area": boxes.area(item.box),
-                "iscrowd": 0,
-                "stage": item.stage,
-                "provenance": item.provenance,
-                **({"segmentation": item.polygon} if item.polygon else {}),
-            }
+            _annotation(item, annotation_id, image_id, class_ids[item.label])
             for annotation_id, (image_id, item) in enumerate(objects, 1)
         ],
     }
 
 
+def _annotation(item: Object, annotation_id: int, image_id: int, category_id: int) -> dict[str, Any]:
+    x1, y1, x2, y2 = item.box
+    annotation = {
+        "id": annotation_id,
+        "image_id": image_id,
+        "category_id": category_id,
+        "bbox": [round(value, 4) for value in (x1, y1, x2 - x1, y2 - y1)],
+        "area": boxes.area(item.box),
+        "iscrowd": int(item.difficult),  # the only mark that makes pycocotools ignore an object
+        "stage": item.stage,
+        "provenance": item.provenance,
+    }
+    if item.polygon:
+        annotation["segmentation"] = item.polygon
+    return annotation
+
+
 def write(root: Path, classes: list[str], images: Sequence[Exported]) -> None:
     for split in SPLITS:
-        part = [image for image in images if image.split == split]
-        write_json(root / "annotations" / f"instances_{split}.json", document(classes, part))
+        in_split = [image for image in images if image.split == split]
+        write_json(root / "annotations" / f"instances_{split}.json", document(classes, in_split))
+
+
+FORMAT = Format("COCO JSON", read, write)

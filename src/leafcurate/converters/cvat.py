@@ -1,92 +1,104 @@
 """CVAT for images 1.1: one XML file for many photos."""
 
-import math
 import re
+from collections import Counter
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from leafcurate.converters import shapes
+from leafcurate.converters.cvat_extras import angle_among, marked_difficult, photo_in_subset
 from leafcurate.converters.documents import xml_documents
-from leafcurate.converters.entries import Entry, Shape, declared_size, stage_among
-from leafcurate.converters.masks import rings_of
+from leafcurate.converters.entries import Entry, Shape, declared_size, drop_shape, set_classes, stage_among
+from leafcurate.converters.format import SAMPLE_OBJECTS, SAMPLE_SIZE, Files, Format
 from leafcurate.converters.pairing import ImageFinder
 from leafcurate.converters.source import Source, split_named
 from leafcurate.files.images import MAX_PIXELS
 from leafcurate.files.text import number
-from leafcurate.schemas import boxes
+from leafcurate.schemas.stages import stage_named
 
-LOOKS_FOR = "CVAT XML"
 _WITH_AREA = ("box", "polygon", "ellipse", "mask")
-_ELLIPSE_CORNERS = 48
 
 
 def read(source: Source) -> list[Entry]:
+    documents = list(xml_documents(source, "<annotations"))
+    if not documents:
+        return []
+    finder = ImageFinder(source)
+    return [entry for file, root in documents for entry in _entries(source, finder, file, root)]
+
+
+def _entries(source: Source, finder: ImageFinder, file: str, root: Element) -> list[Entry]:
+    if root.find("track") is not None:
+        source.report("broken_annotation", file, "holds video tracks", "not imported: export as CVAT for images")
+    images = root.findall("image")
+    subsets = {image.get("subset", "") for image in images}
     entries = []
-    for file, root in xml_documents(source, "<annotations"):
-        finder = ImageFinder(source)
-        if root.find("track") is not None:
-            source.report("broken_annotation", file, "holds video tracks", "not imported: export as CVAT for images")
-        for element in root.findall("image"):
-            if path := finder.named(file, element.get("name", "")):
-                entries.append(_entry(source, file, path, element))
-            else:
-                finder.report_missing(file, element.get("name", ""))
+    for image in images:
+        name = image.get("name", "")
+        path = photo_in_subset(finder, file, name, image.get("subset", ""), subsets)
+        if path:
+            entries.append(_entry(source, file, path, image))
+        else:
+            finder.report_missing(file, name)
+    mentions = Counter(entry.path for entry in entries)
+    for entry in entries:
+        if mentions[entry.path] > 1:
+            drop_shape(source, entry, f"{mentions[entry.path]} of its images are {entry.path}")
     return entries
 
 
 def _entry(source: Source, file: str, path: str, image: Element) -> Entry:
     size = declared_size(image.get("width"), image.get("height"))
     entry = Entry(path, None, file, declared_size=size, split=split_named(image.get("subset", "")))
-    shapes = []
-    for element in (child for child in image if child.tag in _WITH_AREA):
-        try:
-            shapes.append(_shape(element))
-        except (ValueError, OverflowError) as error:
-            entry.lost_shapes = True
-            source.report("dropped_box", file, f"a {element.tag} of {path}: {error}", "dropped; image held back")
-    if marks := sum(child.tag not in (*_WITH_AREA, "tag") for child in image):
-        entry.lost_shapes |= not shapes
-        source.report(
-            "not_a_box", file, f"{marks} points or lines on {path}", "left out" if shapes else "image held back"
-        )
-    entry.class_names = [tag.get("label", "") for tag in image.findall("tag")]
-    entry.shapes = None if entry.class_names and not shapes and not entry.lost_shapes else shapes
+    shapes.add_shapes(source, entry, [child for child in image if child.tag != "tag"], _shape)
+    tags = [tag.get("label", "") for tag in image.findall("tag")]
+    entry.stage = stage_among(dict.fromkeys(tags, True))
+    if tags and not entry.shapes and not entry.lost_shapes:
+        set_classes(source, entry, [tag for tag in tags if not stage_named(tag)])
     return entry
 
 
-def _shape(element: Element) -> Shape:
-    def numbers(*names: str) -> list[float]:
-        return [number(element.get(name)) for name in names]
+def _shape(element: Element) -> Shape | None:
+    if element.tag not in _WITH_AREA:
+        return None
+    shape = _geometry(element, element.get("label", "").strip())
+    attributes = {attribute.get("name", ""): attribute.text for attribute in element.findall("attribute")}
+    shape.stage, shape.ignored = stage_among(attributes), marked_difficult(attributes)
+    return shape
 
-    if not (name := element.get("label", "").strip()):
-        raise ValueError("it has no label")
-    stage = stage_among({a.get("name", ""): a.text for a in element.findall("attribute")})
-    angle = math.radians(number(element.get("rotation", 0)))
+
+def _geometry(element: Element, name: str) -> Shape:
+    def numbers(*keys: str) -> list[float]:
+        return [number(element.get(key)) for key in keys]
+
     if element.tag == "mask":
         left, top, width, height = map(int, numbers("left", "top", "width", "height"))
         runs = [int(run) for run in element.get("rle", "").split(",")]
-        if sum(runs) != width * height or sum(runs) > MAX_PIXELS:
+        if sum(runs) != width * height or not 0 < sum(runs) <= MAX_PIXELS:
             raise ValueError("its RLE does not fill its size")
-        bitmap = np.repeat(np.arange(len(runs)) % 2, runs).astype(np.uint8).reshape(height, width)
-        rings, box = rings_of(bitmap, left, top)
-        return Shape(name, box or (left, top, left, top), rings or None, stage)
+        mask = np.repeat((np.arange(len(runs)) % 2).astype(np.uint8), runs).reshape(height, width)
+        return shapes.bitmap(name, mask, left, top)
     if element.tag == "polygon":
-        ring = [number(value) for value in re.split("[,;]", element.get("points", ""))]
-        if len(ring) < 6 or len(ring) % 2:
-            raise ValueError("its points are not three or more pairs")
-    elif element.tag == "ellipse":
+        flat = [number(value) for value in re.split("[,;]", element.get("points", ""))]
+        if len(flat) % 2:
+            raise ValueError("its points are not pairs")
+        return shapes.polygon(name, list(zip(flat[0::2], flat[1::2], strict=True)))
+    if element.tag == "ellipse":
         x, y, radius_x, radius_y = numbers("cx", "cy", "rx", "ry")
-        around = np.linspace(0, 2 * math.pi, _ELLIPSE_CORNERS, endpoint=False)
-        ring = _turned(radius_x * np.cos(around) + 1j * radius_y * np.sin(around), angle, x, y)
-    else:
-        x1, y1, x2, y2 = numbers("xtl", "ytl", "xbr", "ybr")
-        if not angle:
-            return Shape(name, (x1, y1, x2, y2), stage=stage)
-        corners = np.array([-1, 1, 1, -1]) * (x2 - x1) / 2 + 1j * np.array([-1, -1, 1, 1]) * (y2 - y1) / 2
-        ring = _turned(corners, angle, (x1 + x2) / 2, (y1 + y2) / 2)
-    return Shape(name, boxes.around(ring), [ring], stage)
+        return shapes.ellipse(name, (x, y), radius_x, radius_y, angle_among(element.attrib))
+    x1, y1, x2, y2 = numbers("xtl", "ytl", "xbr", "ybr")
+    return shapes.rectangle(name, (x1, y1, x2, y2), angle_among(element.attrib))
 
 
-def _turned(offsets: np.ndarray, angle: float, x: float, y: float) -> list[float]:
-    """Offsets from a centre, as complex numbers, turned clockwise on screen."""
-    return (offsets * np.exp(1j * angle) + complex(x, y)).view(np.float64).tolist()
+def sample(photo: bytes) -> Files:
+    width, height = SAMPLE_SIZE
+    objects = "".join(
+        f'<box label="{name}" xtl="{x1}" ytl="{y1}" xbr="{x2}" ybr="{y2}"/>\n'
+        for name, (x1, y1, x2, y2) in SAMPLE_OBJECTS
+    )
+    image = f'<image id="0" name="a.jpg" width="{width}" height="{height}">\n{objects}</image>'
+    return {"images/a.jpg": photo, "annotations.xml": f"<annotations>\n<version>1.1</version>\n{image}\n</annotations>"}
+
+
+FORMAT = Format("CVAT XML", read, sample=sample)

@@ -2,159 +2,209 @@
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import shapely
 import yaml
-from msgspec import Struct
 
-from leafcurate.converters.entries import Entry, Exported
+from leafcurate.converters import yolo_rows
+from leafcurate.converters.entries import Entry, Exported, Shape, hold_back
+from leafcurate.converters.format import Format
 from leafcurate.converters.pairing import ImageFinder
-from leafcurate.converters.source import Source, folders_of, split_of, stem_of
-from leafcurate.converters.yolo_rows import may_be_boxes_run_together, parse_row, split_fields
-from leafcurate.files.text import read_text, read_yaml
+from leafcurate.converters.source import Source, split_of, stem_of
+from leafcurate.converters.yolo_names import NameList, is_plain_list, name_list_for, read_name_lists
+from leafcurate.files.images import Photo
+from leafcurate.files.text import number
 from leafcurate.schemas import boxes
 from leafcurate.schemas.errors import FileError
 from leafcurate.schemas.records import SPLITS, Object, Split
 
-LOOKS_FOR = "YOLO label files with data.yaml or classes.txt"
-_NAME_LISTS = ("classes.txt", "labels.txt", "class_names.txt", "predefined_classes.txt", "_classes.txt")
-_STARTS_AS_ROW = re.compile(r"\s*\d+(\.0*)?([\s,;]+[-+.\deE]+){4}")
+_OBB_HEADING = "YOLO_OBB"
+_DOTA_HEADINGS = re.compile(r"(?:(?:imagesource|gsd):.*\n)*")
+_STARTS_AS_ROW = re.compile(rf"\s*({_OBB_HEADING}|\d+(\.0*)?([\s,;]+[-+.\deE]+){{4}})")
 
 
-class _Config(Struct):
-    names: list[str] | dict[int, str] | None = None
-    train: str | list[str] | None = None
-    val: str | list[str] | None = None
-    test: str | list[str] | None = None
+class _Row(NamedTuple):
+    entry: Entry
+    line: int
+    fields: list[str]
 
 
 def read(source: Source) -> list[Entry]:
-    stems = {stem_of(path).casefold() for path in source.images}
-    texts = [path for path in source.with_suffix(".txt") if posixpath.basename(path).lower() not in _NAME_LISTS]
-    files = [path for path in texts if stem_of(path).casefold() in stems or _starts_as_row(source.root / path)]
-    if not files:
+    texts = _label_texts(source)
+    if not texts:
         return []
-    configs = _read_configs(source)
-    names = {path: _numbered(config.names) for path, config in configs.items()} or _read_name_lists(source)
-    if not names:
-        for path in files:
-            if _starts_as_row(source.root / path):
-                source.report_broken(path, FileError(path, "YOLO rows, but no data.yaml or classes.txt names them"))
+    lists = read_name_lists(source)
+    dota = {file for file, text in texts.items() if _is_dota(text)}
+    if not lists and not dota:
+        for file in filter(lambda file: _STARTS_AS_ROW.match(texts[file] or ""), texts):
+            source.report_broken(file, FileError(file, "YOLO rows, but no data.yaml or classes.txt names them"))
         return []
     finder = ImageFinder(source)
-    pairs = finder.pair_sidecars(dict.fromkeys(files, ""))
-    names_of = {folder: names[_nearest(folder, list(names))] for folder in set(map(posixpath.dirname, pairs))}
-    doubtful: list[tuple[Entry, int]] = []
-    entries = [_read_labels(source, f, image, names_of[posixpath.dirname(f)], doubtful) for f, image in pairs.items()]
-    _settle_doubtful_rows(source, entries, doubtful)
-    for path, config in configs.items():
-        _apply_splits(source, finder, path, config, entries)
-    return entries
+    pairs = finder.pair_sidecars(dict.fromkeys(texts, ""))
+    entries = {file: Entry(photo, [], file, units="fractions") for file, photo in pairs.items()}
+    for file in entries:
+        entries[file].lost_shapes = texts[file] is None
+        if file in dota:
+            _read_dota(source, entries[file], texts[file] or "")
+    with_ids = [entry for file, entry in entries.items() if file not in dota and (texts[file] or "").strip()]
+    for name_list, batch in _batches(source, with_ids, lists):
+        _read_batch(source, name_list, batch, texts)
+    for name_list in lists:
+        _apply_splits(source, finder, name_list, list(entries.values()))
+    return list(entries.values())
 
 
-def _starts_as_row(path: Path) -> bool:
-    try:
-        return bool(_STARTS_AS_ROW.match(read_text(path)))
-    except FileError:
-        return False
-
-
-def _numbered(names: list[str] | dict[int, str] | None) -> dict[int, str]:
-    return names if isinstance(names, dict) else dict(enumerate(names or []))
-
-
-def _read_configs(source: Source) -> dict[str, _Config]:
-    configs = {}
-    for path in source.with_suffix(".yaml", ".yml"):
+def _label_texts(source: Source) -> dict[str, str | None]:
+    """Text files that bear a photo's name or start as a row does. None for one that cannot be read."""
+    stems = {stem_of(path).casefold() for path in source.images}
+    texts: dict[str, str | None] = {}
+    for path in source.with_suffix(".txt"):
+        if is_plain_list(path):
+            continue
+        named_as_photo = stem_of(path).casefold() in stems
         try:
-            configs[path] = read_yaml(source.root / path, _Config)
+            text = source.read_text(path)
         except FileError as error:
-            source.report_broken(path, error)
-    return {path: config for path, config in configs.items() if config.names}
-
-
-def _read_name_lists(source: Source) -> dict[str, dict[int, str]]:
-    lists = {}
-    for path in source.with_suffix(".txt", ".names", ".labels"):
-        if not path.lower().endswith(".txt") or posixpath.basename(path).lower() in _NAME_LISTS:
-            source.read_files.add(path)
-            try:
-                lines = read_text(source.root / path).splitlines()
-                lists[path] = dict(enumerate(line.strip() for line in lines if line.strip()))
-            except FileError as error:
+            if named_as_photo:
                 source.report_broken(path, error)
-    return lists
-
-
-def _nearest(folder: str, name_files: list[str]) -> str:
-    def closeness(path: str) -> tuple[int, int, bool]:
-        shared = len(posixpath.commonprefix([folders_of(path), folder.split("/")]))
-        return shared, -path.count("/"), stem_of(path) in ("data", "classes")
-
-    return max(name_files, key=closeness)
-
-
-def _read_labels(
-    source: Source, file: str, image: str, names: dict[int, str], doubtful: list[tuple[Entry, int]]
-) -> Entry:
-    entry = Entry(image, [], file, units="fractions")
-    assert entry.shapes is not None
-    try:
-        rows = read_text(source.root / file).splitlines()
-    except FileError as error:
-        source.report_broken(file, error)
-        rows, entry.lost_shapes = [], True
-    for line, row in enumerate(rows, 1):
-        if not (fields := split_fields(row.partition("#")[0].strip("\x1a"))):
+                texts[path] = None
             continue
-        try:
-            shapes = parse_row(fields, names)
-        except ValueError as error:
-            entry.lost_shapes = True
-            source.report("dropped_box", file, str(error), "row dropped; image held back", line)
-            continue
-        for shape in shapes:
-            shape.line = line
-        entry.shapes += shapes
-        if shapes[0].polygon and may_be_boxes_run_together(fields, names):
-            doubtful.append((entry, line))
-    return entry
+        if named_as_photo or _STARTS_AS_ROW.match(text):
+            texts[path] = text
+    return texts
 
 
-def _settle_doubtful_rows(source: Source, entries: list[Entry], doubtful: list[tuple[Entry, int]]) -> None:
-    """What may be boxes run together is a polygon only if it does not cross itself and polygons are the custom."""
-    polygons = sum(shape.polygon is not None for entry in entries for shape in entry.shapes or [])
-    for entry, line in doubtful:
-        assert entry.shapes is not None
-        shape = next(shape for shape in entry.shapes if shape.line == line)
-        ring = (shape.polygon or [[]])[0]
-        simple = shapely.LinearRing(list(zip(ring[0::2], ring[1::2], strict=True))).is_simple
-        if not (simple and polygons > len(doubtful)):
-            entry.shapes.remove(shape)
-            entry.lost_shapes = True
-            cause = "cannot tell a polygon from box rows that ran together"
-            source.report("dropped_box", entry.annotation_file, cause, "row dropped; image held back", line)
-
-
-def _apply_splits(source: Source, finder: ImageFinder, path: str, config: _Config, entries: list[Entry]) -> None:
-    """Take each image's part from the folders and list files that data.yaml names."""
-    if config.val and config.val == config.train:
-        source.report("val_is_train", path, "val names the training images", "they count as train")
-    part_of: dict[str | None, Split] = {}
-    for split in reversed(SPLITS):
-        stated = getattr(config, split) or []
-        for place in [stated] if isinstance(stated, str) else stated:
-            tail = "/" + re.sub(r"^(\.{1,2}/)+", "", place.replace("\\", "/")).strip("/")
-            part_of |= {entry.path: split for entry in entries if f"{tail}/" in f"/{entry.path}"}
-            for listing in (
-                file for file in source.with_suffix(".txt") if tail.endswith(f"/{posixpath.basename(file)}")
-            ):
-                source.read_files.add(listing)
-                part_of |= {finder.named(listing, row): split for row in read_text(source.root / listing).splitlines()}
+def _batches(source: Source, entries: list[Entry], lists: list[NameList]) -> list[tuple[NameList, list[Entry]]]:
+    """The photos that go by each list of names. Those that have no sure list become unlabelled."""
+    by_folders: dict[tuple[str, str], list[Entry]] = defaultdict(list)
     for entry in entries:
-        entry.split = part_of.get(entry.path) or entry.split or split_of(entry.path)
+        by_folders[entry.annotation_file.rpartition("/")[0], entry.path.rpartition("/")[0]].append(entry)
+    one_file_a_folder = [neighbours[0].annotation_file for neighbours in by_folders.values()]
+    batches: dict[str, list[Entry]] = defaultdict(list)
+    for neighbours in by_folders.values():
+        try:
+            name_list = name_list_for(neighbours[0].annotation_file, neighbours[0].path, lists, one_file_a_folder)
+            batches[name_list.path] += neighbours
+        except ValueError as error:
+            for entry in neighbours:
+                entry.shapes = None
+                source.report_broken(entry.annotation_file, FileError(entry.annotation_file, f"YOLO rows, but {error}"))
+    return [(name_list, batches[name_list.path]) for name_list in lists if name_list.path in batches]
+
+
+def _read_batch(source: Source, name_list: NameList, entries: list[Entry], texts: dict[str, str | None]) -> None:
+    rows = []
+    for entry in entries:
+        for line, text in enumerate((texts[entry.annotation_file] or "").splitlines(), 1):
+            fields = yolo_rows.split_fields(text.partition("#")[0].strip("\x1a"))
+            if fields == [_OBB_HEADING]:
+                entry.units = "pixels"
+            elif fields:
+                rows.append(_Row(entry, line, fields))
+    in_fractions = [row.fields for row in rows if row.entry.units == "fractions"]
+    layout = yolo_rows.layout_of(in_fractions, name_list.keypoint_values)
+    polygons = []
+    for row in rows:
+        try:
+            found = _shapes_of(source, row, name_list.names, layout)
+        except ValueError as error:
+            _drop_row(source, row.entry, row.line, str(error))
+            continue
+        assert row.entry.shapes is not None
+        row.entry.shapes += found
+        for shape in found:
+            shape.line = row.line
+        if found[0].polygon:
+            polygons.append((row, found[0]))
+    _drop_false_polygons(source, polygons, name_list.names)
+    _check_first_id(source, name_list, entries, rows)
+
+
+def _shapes_of(source: Source, row: _Row, names: dict[int, str], layout: yolo_rows.RowLayout) -> list[Shape]:
+    if row.entry.units == "pixels":
+        return [yolo_rows.parse_obb_row(row.fields, names)]
+    found = yolo_rows.parse_row(row.fields, names, layout)
+    angle = yolo_rows.angle_of(row.fields, layout)
+    if angle:
+        with suppress(FileError):  # an unreadable photo is reported when it is taken in
+            return [yolo_rows.turned(found[0], angle, Photo.open(source.locate(row.entry.path)).size)]
+    return found
+
+
+def _drop_row(source: Source, entry: Entry, line: int, cause: str) -> None:
+    entry.lost_shapes = True
+    source.report("dropped_box", entry.annotation_file, cause, "row dropped; image held back", line)
+
+
+def _drop_false_polygons(source: Source, polygons: list[tuple[_Row, Shape]], names: dict[int, str]) -> None:
+    """What may be boxes run together is a polygon only if it does not cross itself and the batch has sure ones."""
+    doubtful = [(row, shape) for row, shape in polygons if yolo_rows.may_be_boxes_run_together(row.fields, names)]
+    for row, shape in doubtful:
+        assert shape.polygon and row.entry.shapes
+        ring = shape.polygon[0]
+        simple = shapely.LinearRing(list(zip(ring[0::2], ring[1::2], strict=True))).is_simple
+        if not simple or len(doubtful) == len(polygons):
+            row.entry.shapes.remove(shape)
+            _drop_row(source, row.entry, row.line, "cannot tell a polygon from box rows that ran together")
+
+
+def _check_first_id(source: Source, name_list: NameList, entries: list[Entry], rows: list[_Row]) -> None:
+    """Ids that count from 1 give every box the name of the next class."""
+    used = set(map(number, {row.fields[0] for row in rows}))
+    past_the_last = max(name_list.names) + 1
+    if 0 in name_list.names and 0 not in used and past_the_last in used:
+        cause = f"class ids seem to count from 1: no row has 0, and some have {past_the_last}, past {name_list.path}"
+        hold_back(source, entries, cause)
+
+
+def _is_dota(text: str | None) -> bool:
+    if not text:
+        return False
+    headings = _DOTA_HEADINGS.match(text)
+    assert headings
+    return bool(headings.end()) or yolo_rows.is_dota_row(text.lstrip().partition("\n")[0])
+
+
+def _read_dota(source: Source, entry: Entry, text: str) -> None:
+    entry.units, entry.shapes = "pixels", []
+    for line, row in enumerate(text.splitlines(), 1):
+        if row.strip() and not _DOTA_HEADINGS.fullmatch(f"{row}\n"):
+            try:
+                entry.shapes.append(yolo_rows.parse_dota_row(row))
+                entry.shapes[-1].line = line
+            except ValueError as error:
+                _drop_row(source, entry, line, str(error))
+
+
+def _apply_splits(source: Source, finder: ImageFinder, config: NameList, entries: list[Entry]) -> None:
+    """Take each image's split from the folders and list files that a data.yaml names."""
+    if config.places is None:
+        return
+    if config.places["val"] and config.places["val"] == config.places["train"]:
+        source.report("val_is_train", config.path, "val names the training images", "they count as train")
+    splits: dict[str | None, Split] = {}
+    for split in reversed(SPLITS):
+        for place in filter(None, config.places[split]):
+            splits |= {entry.path: split for entry in entries if f"{place}/" in f"/{entry.path}"}
+            for listing in source.with_suffix(".txt") if place.lower().endswith(".txt") else []:
+                if posixpath.basename(listing) == posixpath.basename(place):
+                    splits |= dict.fromkeys(_listed_photos(source, finder, listing), split)
+    for entry in entries:
+        entry.split = splits.get(entry.path) or entry.split or split_of(entry.path)
+
+
+def _listed_photos(source: Source, finder: ImageFinder, listing: str) -> list[str | None]:
+    source.read_files.add(listing)
+    try:
+        return [finder.named(listing, row) for row in source.read_text(listing).splitlines()]
+    except FileError as error:
+        source.report("broken_annotation", listing, error.cause, "its photos have no published split")
+        return []
 
 
 def write(root: Path, classes: list[str], images: Sequence[Exported]) -> None:
@@ -189,4 +239,10 @@ def _outline(item: Object) -> list[float]:
     rings = item.polygon
     if not rings or not boxes.outlines(rings, item.box):
         return [x1, y1, x2, y1, x2, y2, x1, y2]
-    return rings[0] if len(rings) == 1 else [value for ring in rings for value in (*ring, *ring[:2], *rings[0][:2])]
+    if len(rings) == 1:
+        return rings[0]
+    # Each ring is closed, and joined to the first by a line of no width.
+    return [value for ring in rings for value in (*ring, *ring[:2], *rings[0][:2])]
+
+
+FORMAT = Format("YOLO label files with data.yaml or classes.txt", read, write)

@@ -65,10 +65,6 @@ def unpack_archive(archive: Path, into: Path, decoder: TextDecoder = DEFAULT_DEC
     return Unpacked({name: cause for name, cause in refusals.items() if cause}, set_aside)
 
 
-def unpack(archive: Path, into: Path) -> list[str]:
-    return list(unpack_archive(archive, into).refused)
-
-
 def _refusal(member: _Member) -> str | None:
     path = PureWindowsPath(member.name)
     if not member.regular or path.anchor or ".." in path.parts or not path.parts:

@@ -12,12 +12,11 @@ from uuid import uuid4
 import msgspec
 
 from leafcurate.converters.entries import Entry
-from leafcurate.converters.labelme import embedded_photo
 from leafcurate.converters.source import Source
 from leafcurate.curation.merge.intake import PREVIEW_SUFFIX, Folders, Intake, Request, take_in
 from leafcurate.curation.store.paths import image_file, preview_file
 from leafcurate.parallel.pool import Workers, stream_shards, warm_up
-from leafcurate.schemas.errors import FileError, was_cut_short
+from leafcurate.schemas.errors import was_cut_short
 
 _INCOMING = ".incoming"
 _JOURNALS = "cache/intakes-2"  # a change to what `take_in` finds takes a new name
@@ -88,9 +87,6 @@ def receiving(dataset: Path, workers: Workers) -> Iterator[Incoming]:
 
 
 def _request(source: Source, entry: Entry, earlier: Intake | None) -> Request:
-    if entry.embedded:
-        with suppress(FileError):
-            source.add_embedded(entry.path, embedded_photo(source.root / entry.path))
     wants_leaf = entry.shapes is None and bool(entry.class_names) and not entry.copy_of
     segmented = source.file_of(entry.segmented) if entry.segmented else None
     return Request(entry.path, source.file_of(entry.path), wants_leaf, segmented, earlier)
