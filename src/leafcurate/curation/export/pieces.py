@@ -12,9 +12,8 @@ from leafcurate.augment.sample import GREY
 from leafcurate.files.images import Pixels
 from leafcurate.schemas import boxes
 from leafcurate.schemas.records import Box, Object
-from leafcurate.schemas.tiles import Window, tile_windows
+from leafcurate.schemas.tiles import OVERLAP, Window, tile_windows
 
-_RECOGNISABLE_PIXELS = 32  # a piece this wide can be learned, however small a share of a large leaf it is
 _LEAST_CROP_SIDE = 10  # Ultralytics skips anything smaller
 
 
@@ -30,7 +29,7 @@ def tiles_of(pixels: Pixels, objects: list[Object], side: int) -> Iterator[Piece
         kept, slivers = [], []
         for item in objects:
             shown = _within(item, window)
-            if shown and _is_sliver(shown.box, item.box):
+            if shown and _is_sliver(shown.box, item.box, side):
                 slivers.append(shown.box)
             elif shown:
                 kept.append(shown)
@@ -79,13 +78,12 @@ def _shifted(item: Object, window: Window) -> Object:
     return replace(item, box=boxes.around(moved(item.box)), polygon=item.polygon and list(map(moved, item.polygon)))
 
 
-def _is_sliver(shown: Box, whole: Box) -> bool:
-    """Little of the object, cut down to a narrow strip. No object is a sliver in every tile."""
+def _is_sliver(shown: Box, whole: Box, tile_side: int) -> bool:
+    """Little of the object, in a strip that the next tile shows too. By share alone, a large leaf would be lost."""
     if boxes.area(shown) >= LEAST_VISIBLE * boxes.area(whole):
         return False
     return any(
-        shown[axis + 2] - shown[axis] < min(_RECOGNISABLE_PIXELS, (whole[axis + 2] - whole[axis]) / 2)
-        for axis in (0, 1)
+        shown[axis + 2] - shown[axis] < min(OVERLAP * tile_side, (whole[axis + 2] - whole[axis]) / 2) for axis in (0, 1)
     )
 
 
