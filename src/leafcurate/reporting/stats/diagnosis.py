@@ -11,6 +11,7 @@ from leafcurate.curation.store import Contents, Store
 from leafcurate.parallel.pool import Workers
 from leafcurate.reporting.stats.background import score_background
 from leafcurate.reporting.stats.counts import Diagnosis, relative_side
+from leafcurate.schemas.errors import FileError
 from leafcurate.schemas.records import Match
 from leafcurate.schemas.settings import SourceFacts
 
@@ -40,7 +41,7 @@ def diagnose(
         elsewhere = [own for other, own in labels.items() if other != source and own]
         found = [
             _setting(files),
-            _box_kind(files, contents.settings.facts[source]),
+            _box_kind(files, contents.settings.facts.get(source)),
             _held_back(source, files, contents),
             _augmentation(fates[source], altered),
             _copies_of_others(source, files, kept_from),
@@ -60,7 +61,7 @@ def _setting(files: Sequence[Fate]) -> Diagnosis:
     return Diagnosis("mixed_settings", f"Mixed photos: {lab_share:.0%} lab and {1 - lab_share:.0%} field.")
 
 
-def _box_kind(files: Sequence[Fate], facts: SourceFacts) -> Diagnosis | None:
+def _box_kind(files: Sequence[Fate], facts: SourceFacts | None) -> Diagnosis | None:
     boxes = [(item, fate.image.size) for fate in files for item in fate.origin.objects]
     if not boxes:
         return None
@@ -73,7 +74,7 @@ def _box_kind(files: Sequence[Fate], facts: SourceFacts) -> Diagnosis | None:
         return Diagnosis("lesion_boxes", "Its boxes mark lesions.")
     if lesion_share > 1 - _NEARLY_ALL:
         return Diagnosis("mixed_boxes", f"{lesion_share:.0%} of its drawn boxes mark lesions, and the others leaves.")
-    if facts.options.get("--boxes") == ["leaf"]:
+    if facts and facts.options.get("--boxes") == ["leaf"]:
         return Diagnosis("leaf_boxes", "Its boxes mark whole leaves.")
     side = statistics.median(sides)
     size = f"the median box is {side:.0%} of the photo's side"
@@ -153,7 +154,10 @@ def _own_classes(labels: set[str], elsewhere: list[set[str]]) -> Diagnosis | Non
 
 
 def _background(store: Store, files: Sequence[Fate], workers: Workers) -> Diagnosis | None:
-    score = score_background(store, files, workers)
+    try:
+        score = score_background(store, files, workers)
+    except FileError as error:  # the counts need no pixels, and are still wanted
+        return Diagnosis("unmeasured", f"Its backgrounds were not measured. {error}.")
     if score is None:
         return None
     facts = (
