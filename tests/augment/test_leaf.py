@@ -1,4 +1,6 @@
+import cv2
 import numpy as np
+import pytest
 
 from leafcurate.augment.leaf import SURE, find_leaf
 from leafcurate.files.images import Photo
@@ -12,6 +14,23 @@ def test_drawn_leaves():
         leaf = find_leaf(pixels)
         assert leaf.confidence >= SURE
         assert iou(scaled(leaf.box, 240, 180), box) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("ground", "beside", "right_edge"),
+    [
+        ((135, 120, 165), (12, 11, 14), 140),  # a black shadow on a purple backdrop
+        ((128, 128, 128), (124, 129, 120), 140),  # the leaf's own glow
+        ((128, 128, 128), (48, 40, 34), 190),  # nearly black dead tissue
+    ],
+)
+def test_what_lies_beside_the_green(ground, beside, right_edge):
+    pixels = np.full((200, 240, 3), ground, np.uint8)
+    cv2.ellipse(pixels, (140, 100), (50, 35), 0, 0, 360, beside, cv2.FILLED)
+    cv2.ellipse(pixels, (90, 100), (50, 70), 0, 0, 360, (70, 110, 60), cv2.FILLED)
+    leaf = find_leaf(pixels)
+    assert leaf.confidence >= SURE
+    assert scaled(leaf.box, 240, 200) == pytest.approx([40, 30, right_edge, 170], abs=3)
 
 
 def test_no_guess_at_two_leaves_or_none():

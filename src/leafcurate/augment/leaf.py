@@ -1,5 +1,6 @@
 """The box around a single leaf on a plain background, and how much of that leaf is lesion."""
 
+import math
 from typing import Any, NamedTuple
 
 import cv2
@@ -16,13 +17,19 @@ SURE = 0.5  # a box of lower confidence is not used
 Array = NDArray[Any]
 Chroma = list[Array]  # Lab's a and b, with grey at 0
 _STRIDE = 3  # colour statistics need only a sample of the pixels
-_FRAME_SHARE = 0.04
+_FRAME_SHARE = 0.04  # of the short side: the band along the edges that is taken for background
 # A third of the way from the background's colour to the leaf's, which keeps pale stalks and brown tips.
 _CUT = 1 / 3
-_BROWN_MARGIN = 3
-_JPEG_RINGING = 30
+_SHADOW_LIGHTNESS = 0.4  # of the background's: under this, a backdrop has lost most of its colour
+_SHADOW_MARGIN = 3  # the colour noise of a black shadow, in Lab units
+_BROWN_MARGIN = 3  # the same, of a lit background
+_GLOW = 6  # how much yellower than the rest a leaf makes the background beside it
+_JPEG_RINGING = 30  # the brightest grey level that compression leaves in a background painted black
+_MOST_SEGMENTED = 0.98  # where more of the photo is lit, nothing was painted out
 _SPECK = np.ones((3, 3), np.uint8)
 _GREEN_FROM_DEGREES = 112  # Lab hue: brown is near 70, yellow near 100, leaf green past 120
+# Round figures for the share of a leaf that is lesion. Nobody has validated them, so they only suggest a stage.
+_MIDDLE_FROM, _LATE_FROM = 0.1, 0.3
 
 
 class Leaf(NamedTuple):
@@ -32,76 +39,113 @@ class Leaf(NamedTuple):
 
     @property
     def suggested_stage(self) -> Stage:
-        return "early" if self.lesion_share < 0.1 else "middle" if self.lesion_share < 0.3 else "late"
+        if self.lesion_share >= _LATE_FROM:
+            return "late"
+        return "middle" if self.lesion_share >= _MIDDLE_FROM else "early"
+
+
+class _Colours(NamedTuple):
+    leaf: Array
+    background: Array
+    background_lightness: float
+    yellowest_background: float
 
 
 def find_leaf(rgb: Pixels) -> Leaf | None:
-    chroma = _chroma(rgb)
-    found = _search(rgb, chroma)
-    return found and Leaf(_box_of(found[0]), found[1], _lesion_share(chroma, found[0]))
+    lightness, chroma = _lab(rgb)
+    found = _search(rgb, lightness, chroma)
+    if found is None:
+        return None
+    mask, confidence = found
+    return Leaf(_box_of(mask), confidence, _lesion_share(chroma, mask))
 
 
 def sure_outline(rgb: Pixels) -> Array | None:
     """The leaf's edge, as points in fractions of the image."""
-    found = _search(rgb, _chroma(rgb))
+    found = _search(rgb, *_lab(rgb))
     if found is None or found[1] < SURE:
         return None
     edge = cv2.findContours(found[0], cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0][0]
     return (cv2.approxPolyDP(edge, 1, closed=True)[:, 0] + 0.5) / found[0].shape[::-1]
 
 
-def _search(rgb: Pixels, chroma: Chroma) -> tuple[Array, float] | None:
-    """The leaf's mask and our confidence in it, by chroma alone: a shadow is much the colour of its background."""
+def leaf_from_segmented(rgb: Pixels) -> Leaf | None:
+    """The leaf of a photo whose background was painted black."""
+    lit = (np.maximum.reduce(cv2.split(rgb)) > _JPEG_RINGING).astype(np.uint8)
+    # The painting often cuts the stalk into pieces, so every piece but a speck counts.
+    _, pieces, stats, _ = cv2.connectedComponentsWithStats(lit)
+    mask = lit * (stats[:, cv2.CC_STAT_AREA] > _SPECK.size).take(pieces)
+    if not 0 < mask.mean() < _MOST_SEGMENTED:
+        return None
+    return Leaf(_box_of(mask), 1.0, _lesion_share(_lab(rgb)[1], mask))
+
+
+def _search(rgb: Pixels, lightness: Array, chroma: Chroma) -> tuple[Array, float] | None:
+    """The leaf's mask, and our confidence in it."""
     sample = [plane[::_STRIDE, ::_STRIDE].copy() for plane in chroma]
     frame = _frame(sample[0].shape)
-    distance = _distance(sample, _median_colour(sample, frame)).astype(np.uint8)
-    seed = _main_part(cv2.threshold(distance, 0, 1, cv2.THRESH_OTSU)[1])
-    if seed is None or seed.all():
+    colours = _colours(lightness[::_STRIDE, ::_STRIDE], sample, frame)
+    if colours is None:
         return None
-    leaf_colour, background = _median_colour(sample, seed > 0), _median_colour(sample, seed == 0)
-    towards_leaf = leaf_colour - background
-    coloured = (
-        chroma[0] * towards_leaf[0] + chroma[1] * towards_leaf[1] > (background + _CUT * towards_leaf) @ towards_leaf
-    )
-    # Dead tissue is far from the leaf's green, but yellower than both the background and its shadows.
-    yellowness = sample[1][frame & (seed == 0)]
-    brown = chroma[1] > max(_quantile(yellowness, 0.9) if len(yellowness) else 0, 0) + _BROWN_MARGIN
-    leaflike = cv2.morphologyEx((coloured | brown).astype(np.uint8), cv2.MORPH_OPEN, _SPECK)
+    lit = lightness >= _SHADOW_LIGHTNESS * colours.background_lightness
+    leaflike = _leaflike(lit, chroma, colours)
     mask = _main_part(leaflike)
     if mask is None:
         return None
     inside = mask[::_STRIDE, ::_STRIDE] > 0
-    if inside.all() or not inside.any():
+    lit_background = lit[::_STRIDE, ::_STRIDE] & ~inside
+    if not inside.any() or not lit_background.any():
         return None
-    fills_image = area(_box_of(mask)) > 0.9 and inside[frame].mean() > 0.1
+    background, towards_leaf = colours.background, colours.leaf - colours.background
+    in_frame = inside[frame].mean()
+    fills_image = area(_box_of(mask)) > 0.9 and in_frame > 0.1
+    # Each measure, with the value at which it rules a single leaf out, and that at which it raises no doubt.
     evidence = [
-        _ramp(inside[frame].mean(), 0.6, 0.2),  # the frame shows background
+        _ramp(in_frame, 0.6, 0.2),  # the frame shows background
         _ramp(inside.mean(), 0.0, 0.04),  # more than a speck
         _ramp(_stray_share(leaflike, mask), 0.3, 0.0),  # there is no second leaf
-        _ramp(_quantile(_distance(sample, background)[~inside], 0.75), 14, 6),  # a plain background
+        _ramp(_quantile(_distance(sample, background)[lit_background], 0.75), 14, 6),  # a plain background
         _ramp(_clutter(rgb, inside), 7, 3),  # with nothing lying on it
         _ramp(max(-background[0], background[1] / 2), 9, 3),  # that is not foliage
         _ramp(max(-towards_leaf[0], towards_leaf[1]), 2, 10),  # and the subject is greener or yellower than it
-        _ramp(leaf_colour[0], 20, 10),  # but is no ripe fruit
+        _ramp(colours.leaf[0], 20, 10),  # but is no ripe fruit
         _ramp(_solidity(mask), *((0.75, 0.9) if fills_image else (0.4, 0.65))),  # nor a whole branch
     ]
     return mask, round(min(evidence), 3)
 
 
-def leaf_from_segmented(rgb: Pixels) -> Leaf | None:
-    """The leaf of a photo whose background was painted black."""
-    lit = (np.maximum.reduce(cv2.split(rgb)) > _JPEG_RINGING).astype(np.uint8)
-    # The painting often cuts the stalk into pieces, so every piece but a speck counts.
-    _, parts, stats, _ = cv2.connectedComponentsWithStats(lit)
-    mask = lit * (stats[:, cv2.CC_STAT_AREA] > _SPECK.size).take(parts)
-    if not 0 < mask.mean() < 0.98:
+def _colours(lightness: Array, chroma: Chroma, frame: Array) -> _Colours | None:
+    """From a first guess at the leaf: the largest patch that differs from the frame's colour."""
+    distance = _distance(chroma, _median_colour(chroma, frame)).astype(np.uint8)
+    guess = _main_part(cv2.threshold(distance, 0, 1, cv2.THRESH_OTSU)[1])
+    if guess is None or guess.all():
         return None
-    return Leaf(_box_of(mask), 1.0, _lesion_share(_chroma(rgb), mask))
+    outside = guess == 0
+    yellowness = chroma[1][frame & outside]
+    return _Colours(
+        leaf=_median_colour(chroma, ~outside),
+        background=_median_colour(chroma, outside),
+        background_lightness=_quantile(lightness[outside].astype(np.float32), 0.5),
+        yellowest_background=max(_quantile(yellowness, 0.9), 0) if len(yellowness) else 0,
+    )
 
 
-def _chroma(rgb: Pixels) -> Chroma:
-    planes = cv2.split(cv2.cvtColor(cv2.GaussianBlur(rgb, (3, 3), 0), cv2.COLOR_RGB2Lab))
-    return [np.subtract(plane, 128, dtype=np.float32) for plane in planes[1:]]
+def _leaflike(lit: Array, chroma: Chroma, colours: _Colours) -> Array:
+    towards_leaf = colours.leaf - colours.background
+    along = chroma[0] * towards_leaf[0] + chroma[1] * towards_leaf[1]
+    coloured = along > (colours.background + _CUT * towards_leaf) @ towards_leaf
+    # A shadow fades to black, which is grey in chroma: on a purple or blue backdrop, that is well towards the leaf.
+    coloured &= lit | (along > _SHADOW_MARGIN * float(np.hypot(*towards_leaf)))
+    # Dead tissue is far from the leaf's green, but yellower than both the background and its shadows.
+    # A leaf also casts a faint yellow-green glow around it, so faint yellow counts only where it is no greener.
+    faint, clear = (colours.yellowest_background + margin for margin in (_BROWN_MARGIN, _GLOW))
+    brown = (chroma[1] > clear) | ((chroma[1] > faint) & (chroma[0] >= min(colours.background[0], 0)))
+    return cv2.morphologyEx((coloured | brown).astype(np.uint8), cv2.MORPH_OPEN, _SPECK)
+
+
+def _lab(rgb: Pixels) -> tuple[Array, Chroma]:
+    lightness, *planes = cv2.split(cv2.cvtColor(cv2.GaussianBlur(rgb, (3, 3), 0), cv2.COLOR_RGB2Lab))
+    return lightness, [np.subtract(plane, 128, dtype=np.float32) for plane in planes]
 
 
 def _distance(chroma: Chroma, colour: Array) -> Array:
@@ -114,8 +158,9 @@ def _median_colour(chroma: Chroma, where: Array) -> Array:
 
 def _quantile(values: Array, share: float) -> float:
     """As numpy's, whose checks cost several times more than sorting these few values."""
-    ordered, (below, part) = np.sort(values), divmod(share * (len(values) - 1), 1)
-    return float(ordered[int(below)]) * (1 - part) + float(ordered[int(below) + (part > 0)]) * part
+    ordered, position = np.sort(values), share * (len(values) - 1)
+    below, above = float(ordered[math.floor(position)]), float(ordered[math.ceil(position)])
+    return below + (above - below) * (position % 1)
 
 
 def _frame(shape: tuple[int, ...]) -> Array:

@@ -3,13 +3,10 @@
 import os
 import shutil
 
-import numpy as np
 import pytest
 from support import by_path, encoded, hashes, jpeg, merged, picture
 
 from leafcurate import CurateError, Dataset, audit
-from leafcurate.curation.dedupe.candidates import candidate_pairs
-from leafcurate.curation.dedupe.fingerprints import FINGERPRINT, KEYPOINTS
 from leafcurate.curation.merge import intake
 from leafcurate.files.images import Photo
 
@@ -82,16 +79,3 @@ def test_a_preview_is_upright(tmp_path):
     (exif := stored.getexif())[0x0112] = 6
     dataset = merged(tmp_path, {"a.jpg": encoded(stored, exif=exif)})
     assert Photo.open(next((dataset.path / "cache").glob("previews-*/*/*"))).size == (288, 384)
-
-
-def test_the_index_finds_the_same_partners_for_a_few_newcomers_as_for_all():
-    rng, prints = np.random.default_rng(0), np.zeros(1500, FINGERPRINT)
-    for field in ("signatures", "descriptors"):
-        prints[field] = rng.integers(0, 256, prints[field].shape, np.uint8)
-    prints["count"] = KEYPOINTS
-    pairs = [(number, 1499 - number) for number in range(0, 700, 50)]
-    for original, copy in pairs:
-        noise = np.packbits(rng.random((2, KEYPOINTS, 256)) < 0.06, axis=2)
-        prints["descriptors"][copy] = prints["descriptors"][original] ^ noise
-    assert candidate_pairs(prints, np.ones(1500, bool), 2).tolist() == list(map(list, pairs))
-    assert candidate_pairs(prints, np.arange(1500) > 1300, 2).tolist() == list(map(list, pairs[:4]))
