@@ -56,6 +56,7 @@ RED_GREEN = mask((128, 0, 0), (0, 128, 0), mode="RGB")
     [
         {"masks/a.png": mask(1, 2, mode="P"), "class_names.txt": "_background_\nscab\nrust"},
         {"masks/a.png": mask(1, 2), "classes.txt": "scab\nrust"},
+        {"masks/a.png": mask(1, 2), "labelmap.txt": "background:::\nscab:::\nrust:::"},
         {"masks/a.png": mask(5, 3), "masks/_classes.csv": "Pixel Value, Class\n0, background\n3, rust\n5, scab"},
         {"masks/a.png": mask(1, 2), "id2label.json": {"0": "background", "1": "scab", "2": "rust"}},
         {"masks/a.png": RED_GREEN, "labelmap.txt": "# label:color\nbackground:0,0,0::\nrust:0,128,0::\nscab:128,0,0::"},
@@ -81,6 +82,11 @@ def test_values_with_no_names_stay_apart_and_the_outline_is_no_class(tmp_path):
     image.paste(255, (8, 18, 52, 20))
     found, _ = of_a(tmp_path, {"masks/a.png": encoded(image, "PNG")})
     assert found == [("mask value 1", *FIRST), ("mask value 2", *SECOND)]
+
+
+def test_a_list_that_may_or_may_not_start_with_the_background_is_not_guessed_at(tmp_path):
+    found = of_a(tmp_path, {"masks/a.png": mask(1, 2), "classes.txt": "soil\nscab\nrust"})
+    assert found == ([("mask value 1", *FIRST), ("mask value 2", *SECOND)], ["class_numbers"])
 
 
 def test_a_lesion_inside_a_ring_is_an_object_of_its_own(tmp_path):

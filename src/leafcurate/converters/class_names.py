@@ -18,12 +18,12 @@ from leafcurate.schemas.taxonomy import Taxonomy
 
 Colour = tuple[int, int, int]
 
-_FILE_NAME = re.compile(r"class|label|categor|name|map|dict|colou?r|palette|legend|^data$|^info$", re.IGNORECASE)
+_FILE_NAME = re.compile(r"class|label|categor|name|map|dict|colou?r|palette|legend|synset|^data$|^info$", re.IGNORECASE)
 _SUFFIXES = (".json", ".txt", ".names", ".labels", ".yaml", ".yml", *TABLE_SUFFIXES)
 _LARGEST_FILE = 200_000  # bytes: thousands of names. Anything larger is the annotations themselves
 _NUMBER = re.compile(r"\d{1,9}(?:[.,]0*)?")
 _NUMBERED_LINE = re.compile(r"(\d{1,9})(?:\s*[:=,;]\s*|\.?\s+)(\D.*)")
-_COLOURED_LINE = re.compile(r"(.+?):(\d+),(\d+),(\d+):.*")  # CVAT's labelmap.txt
+_COLOURED_LINE = re.compile(r"([^:]+):(?:(\d+),(\d+),(\d+))?:.*:.*")  # CVAT's labelmap.txt
 _LISTS = ("id2label", "label2id", "names", "classes", "class_names", "labels", "categories")
 _NAME_COLUMNS = (*CLASS_COLUMNS[:4], "name", "title", *CLASS_COLUMNS[4:])
 _NUMBER_COLUMNS = ("pixelvalue", "value", "id", "index", "idx", "number", "code", *CLASS_COLUMNS)
@@ -193,7 +193,7 @@ def _from_lines(path: str, text: str) -> ClassNames:
     lines = [line for line in lines if line and not line.startswith("#") and line != "__ignore__"]
     coloured = list(filter(None, map(_COLOURED_LINE.fullmatch, lines)))
     if len(coloured) == len(lines):
-        by_colour = {(int(line[2]), int(line[3]), int(line[4])): line[1] for line in coloured}
+        by_colour = {(int(line[2]), int(line[3]), int(line[4])): line[1] for line in coloured if line[2]}
         return ClassNames(path, dict(enumerate(line[1] for line in coloured)), by_colour, numbers_stated=False)
     numbered = list(filter(None, map(_NUMBERED_LINE.fullmatch, lines)))
     if len(numbered) == len(lines):

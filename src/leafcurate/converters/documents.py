@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, TypeVar, overload
 from xml.etree.ElementTree import Element
 
@@ -49,8 +48,8 @@ def json_documents(source: Source, marks: Marks, shape: Any) -> Iterator[tuple[s
         return all(map(text.__contains__, quoted)) if isinstance(marks, tuple) else marks.search(text)
 
     for path, text in _texts(source, ".json", fits):
-        try:
-            yield path, parse_json(text, Path(path), shape)
+        try:  # the finding names the file, so no Path is made for each
+            yield path, parse_json(text, source.root, shape)
         except FileError as error:
             source.report_broken(path, error)
 
@@ -58,7 +57,7 @@ def json_documents(source: Source, marks: Marks, shape: Any) -> Iterator[tuple[s
 def xml_documents(source: Source, mark: str) -> Iterator[tuple[str, Element]]:
     for path, text in _texts(source, ".xml", lambda text: mark in text):
         try:
-            yield path, parse_xml(text, Path(path))
+            yield path, parse_xml(text, source.root)
         except FileError as error:
             source.report_broken(path, error)
 

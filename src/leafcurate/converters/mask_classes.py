@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from leafcurate.converters.class_names import ClassNames, is_background, nearest_names
+from leafcurate.converters.class_names import ClassNames, is_background, is_known_class, nearest_names
 from leafcurate.converters.entries import Entry, Shape
 from leafcurate.converters.masks import WHITE, Region, Value, has_white_background, regions_of, value_of
 from leafcurate.converters.source import Source
@@ -58,7 +58,7 @@ def add_masks(source: Source, pairs: Sequence[MaskPair]) -> None:
             continue
         entry.declared_size, entry.size_is_sure = mask.size, True
         if folder not in names_by_folder:
-            names_by_folder[folder] = _by_value(nearest_names(source, pair.mask), every, binary)
+            names_by_folder[folder] = _by_value(source, nearest_names(source, pair.mask), every, binary)
         names = {} if pair.instances else names_by_folder[folder]
         for value, box, ring in mask.regions:
             if value in names:
@@ -93,13 +93,15 @@ def _background_is_white(files: list[str]) -> bool:
     return 2 * sum(votes) > len(votes)
 
 
-def _by_value(names: ClassNames | None, used: set[Value], binary: bool) -> dict[Value, str]:
+def _by_value(source: Source, names: ClassNames | None, used: set[Value], binary: bool) -> dict[Value, str]:
     if names is None:
         return {}
-    by_value: dict[Value, str] = {}
-    # A bare list that leaves out the background starts at 1.
-    first = 0 if names.numbers_stated or is_background(names.by_number.get(0, "")) else 1
-    by_value |= {number + first: name for number, name in names.by_number.items()}
+    first = _first_value(names, used)
+    if first is None:
+        cause = f"cannot tell whether its first name, '{names.by_number[0]}', is the masks' value 0 or 1"
+        source.report("class_numbers", names.file, cause, "not used: start it with a line 'background'")
+        return {}
+    by_value: dict[Value, str] = {number + first: name for number, name in names.by_number.items()}
     for colour, name in names.by_colour.items():
         by_value.setdefault(value_of(colour), name)
     classes = {name for name in by_value.values() if not is_background(name)}
@@ -111,12 +113,21 @@ def _by_value(names: ClassNames | None, used: set[Value], binary: bool) -> dict[
     return by_value
 
 
-def _voc_colour(index: int) -> tuple[int, int, int]:
+def _first_value(names: ClassNames, used: set[Value]) -> int | None:
+    """What to add to a name's number. A bare list may start with the background, under any name, or leave it out."""
+    if names.numbers_stated or names.by_colour or is_background(names.by_number[0]):
+        return 0
+    count = len(names.by_number)
+    reaches_the_end = count in used or _voc_colour(count) in used
+    return 1 if count == 1 or reaches_the_end or is_known_class(names.by_number[0]) else None
+
+
+def _voc_colour(index: int) -> Value:
     """VOC's palette, which LabelMe and most other tools paint with, spreads an index's bits over the channels."""
     red, green, blue = (
         sum((index >> (3 * step + channel) & 1) << (7 - step) for step in range(3)) for channel in range(3)
     )
-    return red, green, blue
+    return value_of((red, green, blue))
 
 
 def _text(value: Value) -> str:
