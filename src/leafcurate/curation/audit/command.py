@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from leafcurate.curation.audit.leaks import LEAK_KINDS, Audit, AuditFinding, File, find_leaks
 from leafcurate.curation.audit.quality import faults_of
-from leafcurate.curation.dedupe.command import find_matches, uncompared
+from leafcurate.curation.dedupe.command import find_matches, needs_comparing
 from leafcurate.curation.merge.command import MergeOptions
 from leafcurate.curation.opening import open_data
 from leafcurate.curation.resolve.edits import origins_in_force
@@ -35,7 +35,7 @@ def audited(data: Path, workers: Workers) -> Iterator[Audited]:
         if own:
             # Listed before matching, which would mend the split in memory.
             files = _files_in_dataset(contents)
-            if uncompared(contents):
+            if needs_comparing(store, contents):
                 contents = store.read(stored.revision)
                 find_matches(store, contents, workers, save_cache=False)
         else:

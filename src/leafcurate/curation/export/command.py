@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from leafcurate.augment.recipe import recipe_from_dict
 from leafcurate.converters.entries import Exported
 from leafcurate.converters.manifest import IN_CLASS_FOLDERS, MANIFEST, Manifest
+from leafcurate.curation.dedupe.command import RULES
 from leafcurate.curation.examples.copies import CopyTask
 from leafcurate.curation.examples.mix import parse_mix
 from leafcurate.curation.examples.splits import Example
@@ -91,7 +92,8 @@ class _Export:
         self.describer = Describer(contents)
         manifest.revision = contents.revision
         manifest.recipe = None if manifest.format in IN_CLASS_FOLDERS else contents.settings.recipe
-        manifest.dedupe_rules = contents.settings.dedupe_rules if contents.settings.split else None
+        if contents.settings.split and contents.settings.dedupe_rules == RULES:
+            manifest.dedupe_rules = RULES
 
     def write(self, root: Path, cutting: Cutting) -> None:
         self.workers = self.workers.sharing(self.store.root, root)
@@ -118,7 +120,9 @@ class _Export:
         return map_shards(partial(write_photos, root, cutting), tasks, "Writing images", self.workers)
 
     def _without_leaks(self, root: Path, written: list[Written]) -> list[Written]:
-        photos = leaking_photos(self.store, self.contents, root, written, self.splits, self.workers)
+        photos = set()
+        if self.manifest.dedupe_rules:
+            photos = leaking_photos(self.store, self.contents, root, written, self.splits, self.workers)
         if photos:
             names = ", ".join(sorted(str(self.describer.origins(photo)[0].place) for photo in photos))
             self.notes.append(f"{len(photos)} photos left out, as their written files match held-out ones: {names}")

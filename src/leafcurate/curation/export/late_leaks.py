@@ -7,7 +7,7 @@ then gives away a match that the dataset's own search missed. Those files are th
 from collections.abc import Iterable
 from pathlib import Path
 
-from leafcurate.curation.dedupe.command import find_matches
+from leafcurate.curation.dedupe.command import RULES, find_matches
 from leafcurate.curation.export.images import Written
 from leafcurate.curation.resolve.components import connected_groups
 from leafcurate.curation.resolve.published import place_group
@@ -38,7 +38,7 @@ def leaking_photos(
         return set()
     photo_of = {file.checksum: file.photo for file in whole}
     links = [(file.photo, photo_of[file.checksum]) for file in whole if file.photo != photo_of[file.checksum]]
-    staged = _as_contents(whole, contents.settings.dedupe_rules)
+    staged = _as_contents(whole)
     find_matches(_Staged(store, staging), staged, workers, save_cache=False)
     links += [(photo_of[match.first], photo_of[match.second]) for match in staged.matches]
     links += [(match.first, match.second) for match in contents.matches]
@@ -51,7 +51,7 @@ def leaking_photos(
     return leaking
 
 
-def _as_contents(files: list[Written], dedupe_rules: int) -> Contents:
+def _as_contents(files: list[Written]) -> Contents:
     images = {
         file.checksum: Image(
             id=file.checksum,
@@ -64,7 +64,7 @@ def _as_contents(files: list[Written], dedupe_rules: int) -> Contents:
         for file in files
     }
     origins = [Origin(source="export", path=file.path, image=file.checksum) for file in files]
-    return Contents(images, origins, [], [], [], Settings(dedupe_rules=dedupe_rules), 0)
+    return Contents(images, origins, [], [], [], Settings(dedupe_rules=RULES), 0)
 
 
 def repeated_pieces(written: list[Written], splits: dict[str, Split]) -> set[str]:

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from leafcurate.converters.manifest import Manifest
-from leafcurate.curation.examples.splits import Example, example_of, split_of, splits_of, with_stage_as_class
+from leafcurate.curation.examples.splits import Example, check_split, example_of, split_of, with_stage_as_class
 from leafcurate.curation.export.layouts import PARQUET
 from leafcurate.curation.resolve.edits import origins_in_force
 from leafcurate.curation.store import Contents, Store
@@ -17,7 +17,7 @@ def choose_photos(
     store: Store, contents: Contents, manifest: Manifest
 ) -> tuple[dict[str, Example], dict[str, Split], list[str]]:
     """The photos and their splits, both by id, and notes on those that the format has no place for."""
-    splits_of(store, contents, manifest.fold)
+    check_split(store, contents, manifest.fold)
     origins, root = origins_in_force(contents), store.root.resolve()
     photos, splits, unfit = {}, {}, Counter[str]()
     for _, image in sorted(contents.images.items()):

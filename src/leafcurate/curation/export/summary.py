@@ -54,6 +54,10 @@ def summarise(store: Store, contents: Contents, out: Path, manifest: Manifest, n
         notes += _class_folder_notes(contents, manifest)
     if not contents.settings.split:
         notes.append(f"The dataset has no split, so every image is in train: `curate split {store.root}` makes one")
+    elif not manifest.dedupe_rules:
+        notes.append(
+            f"An earlier version made this split, and may have missed leaks: `curate split {store.root}` mends it"
+        )
     return Summary(
         title=f"Exported {out} as {manifest.format} (from revision {contents.revision})",
         table=table,

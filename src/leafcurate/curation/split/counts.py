@@ -8,6 +8,7 @@ import numpy as np
 from leafcurate.curation.split.local_search import Array
 from leafcurate.curation.store import Contents
 from leafcurate.schemas.records import Image
+from leafcurate.schemas.truth import photo_kind
 
 # What a miss in one count of each kind weighs. There is one count of images but one for each class, so images weigh
 # more; what no detector trains on gives way to the rest.
@@ -26,8 +27,7 @@ _IMPORTANCE = {
 
 def has_drawn_field_boxes(image: Image) -> bool:
     """These photos alone make a detector's headline score."""
-    drawn = not any(item.automatic or item.provenance == "model" for item in image.objects)
-    return image.setting == "field" and image.annotation == "boxed" and drawn
+    return image.annotation == "boxed" and photo_kind(image.objects, image.setting) == "field"
 
 
 def count_groups(contents: Contents, groups: list[list[Image]]) -> tuple[Array, Array]:
