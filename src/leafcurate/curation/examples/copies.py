@@ -36,10 +36,10 @@ def donors_of(train: list[Example], repeats: list[int]) -> Donors:
     return Donors([example for example, times in zip(train, repeats, strict=True) for _ in range(times)])
 
 
-def save_donors(folder: Path, train: list[Example], repeats: list[int] | None = None) -> Path:
+def save_donors(folder: Path, train: list[Example], repeats: list[int]) -> Path:
     """Workers read the training split from a file, once, so that it is not sent with every shard."""
     path = folder / f"donors-{uuid4().hex}"  # a worker remembers the file by its name
-    path.write_bytes(msgspec.msgpack.encode((train, repeats or [1] * len(train))))
+    path.write_bytes(msgspec.msgpack.encode((train, repeats)))
     return path
 
 

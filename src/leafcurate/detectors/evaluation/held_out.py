@@ -3,17 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
-from leafcurate.curation.dedupe.candidates import candidate_pairs
-from leafcurate.curation.dedupe.fingerprints import fingerprint_files
-from leafcurate.curation.dedupe.verdict import Pair, judge_pairs
+from leafcurate.curation.dedupe.search import matching_ids
 from leafcurate.curation.examples.splits import Example, contexts_of
 from leafcurate.curation.examples.training_data import TrainingData
 from leafcurate.curation.opening import open_data
 from leafcurate.detectors.run_record import DataRecord
 from leafcurate.files.images import StoredFile
-from leafcurate.parallel.pool import map_shards
 from leafcurate.schemas.records import Split
 
 
@@ -45,20 +40,6 @@ def unseen_examples(
         count = len(examples) - len(unseen)
         notes.append(f"{count:,} {split} photos are left out: a model has seen them, a copy, or their subject")
     return unseen, notes
-
-
-def matching_ids(known: dict[str, StoredFile], others: dict[str, StoredFile]) -> set[str]:
-    """The ids in `others` that are copies of an image in `known`, or show its subject."""
-    rows = list((known | others).items())
-    prints = np.concatenate(map_shards(fingerprint_files, rows, "Fingerprinting"))
-    is_other = np.array([image_id in others for image_id, _ in rows])
-    pairs = [
-        Pair((rows[first][1], rows[second][1]), prints[first].tobytes() + prints[second].tobytes(), None)
-        for first, second in candidate_pairs(prints, is_other).tolist()
-        if is_other[first] != is_other[second]
-    ]
-    matches = map_shards(judge_pairs, pairs, "Comparing pixels")
-    return {image_id for match in matches for image_id in (match.first, match.second)} & others.keys()
 
 
 def _copies_among(examples: list[Example], training_data: Path, used: set[str], compared: set[str]) -> set[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from leafcurate.curation.examples.splits import Example
+from leafcurate.schemas.truth import photo_kind
 
 # A headline is on the first of these that the data has: a detector is for the field, and the others flatter it.
 HEADLINE_ORDER = ("field", "lab", "automatic")
@@ -16,9 +17,7 @@ DESCRIPTIONS = {
 
 def kind_of(example: Example) -> str | None:
     """None for a photo with a model's unedited box, which may train but is no truth to score against."""
-    if any(item.provenance == "model" for item in example.objects):
-        return None
-    return "automatic" if any(item.automatic for item in example.objects) else example.setting
+    return photo_kind(example.objects, example.setting)
 
 
 def has_scored_box(examples: Sequence[Example]) -> bool:

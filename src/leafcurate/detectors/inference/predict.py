@@ -136,10 +136,7 @@ def _write_labelme(out: Path, example: Example) -> None:
         photo = out / f"{example.id}.jpg"
         photo.write_bytes(encode_jpeg(example.pixels(None)))
     if example.objects:  # a file without shapes would say that someone had looked and found nothing
-        document = labelme.document(photo.name, example.size, example.objects)
-        for shape, item in zip(document["shapes"], example.objects, strict=True):
-            shape["description"] = shape["description"] or f"model-labelled, confidence {item.confidence:.2f}"
-        write_json(out / f"{example.id}.json", document, indent=2)
+        write_json(out / f"{example.id}.json", labelme.document(photo.name, example.size, example.objects), indent=2)
 
 
 def _summarise(out: Path, config: ModelConfig, examples: list[Example], notes: list[str], format_name: str) -> Summary:
