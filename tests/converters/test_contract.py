@@ -7,9 +7,9 @@ from pathlib import PurePosixPath
 
 import openpyxl
 import pytest
+from converters.samples import BOXED, sample_of
 from support import jpeg, merged, write
 
-from converters.samples import BOXED, sample_of
 from leafcurate import CurateError, Dataset
 from leafcurate.converters.format import SAMPLE_OBJECTS
 from leafcurate.converters.formats import FORMATS

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from converters.reading import PHOTO, Reading
 from PIL import Image, ImageFilter
 from support import BOX, boxes_of, encoded, jpeg, merged, voc
 
-from converters.reading import PHOTO, Reading
+from leafcurate import CurateError
 
 FIRST, SECOND = (10, 20, 50, 60), (62, 12, 92, 36)
 
@@ -60,6 +61,7 @@ RED_GREEN = mask((128, 0, 0), (0, 128, 0), mode="RGB")
         {"masks/a.png": mask(5, 3), "masks/_classes.csv": "Pixel Value, Class\n0, background\n3, rust\n5, scab"},
         {"masks/a.png": mask(1, 2), "id2label.json": {"0": "background", "1": "scab", "2": "rust"}},
         {"masks/a.png": RED_GREEN, "labelmap.txt": "# label:color\nbackground:0,0,0::\nrust:0,128,0::\nscab:128,0,0::"},
+        {"masks/a.png": RED_GREEN, "label_colors.txt": "0 128 0\trust\n128 0 0\tscab"},
         {"masks/a.png": RED_GREEN, "class_dict.csv": "name,r,g,b\nrust,0,128,0\nscab,128,0,0"},
         {"masks/a.png": RED_GREEN, "colors.json": {"scab": "#800000", "rust": [0, 128, 0]}},
         {"masks/a.png": RED_GREEN, "class_names.txt": "_background_\nscab\nrust"},
@@ -129,6 +131,8 @@ def test_a_mask_that_cannot_be_read_holds_its_photo_back(tmp_path, content):
 
 def test_a_mask_without_a_photo_is_not_a_photo(tmp_path):
     assert of_a(tmp_path, {"masks/a.png": mask(1), "masks/gone.png": mask(1)})[1] == ["missing_image"]
+    with pytest.raises(CurateError, match="no photo has this mask's name"):
+        of_a(tmp_path / "none", {"masks/other.png": mask(1)})
 
 
 def test_namesakes_that_are_photos_stay_photos(tmp_path):

@@ -13,12 +13,12 @@ import zlib
 from contextlib import suppress
 
 import pytest
-from support import BLIGHT, SIZE, coco, labelme, shape, write
-
 from converters import test_masks as masks
 from converters import test_tools as tools
 from converters.reading import photo
 from converters.samples import sample_of
+from support import BLIGHT, SIZE, coco, labelme, shape, write
+
 from leafcurate import CurateError
 from leafcurate.converters.formats import FORMATS, read_source
 from leafcurate.converters.placement import place

@@ -1,9 +1,8 @@
 """Tables of classes and of boxes, in the spellings that public sets use."""
 
 import pytest
-from support import by_path, jpeg, kinds, merged
-
 from converters.reading import PHOTO, Reading
+from support import by_path, jpeg, kinds, merged
 
 AB = {"images/a.jpg": PHOTO, "images/b.jpg": PHOTO}
 SCAB = [("scab", 10, 20, 50, 60)]
@@ -20,6 +19,7 @@ def of_a_and_b(tmp_path, files):
         {"train.csv": "image_id,label,variety,age\na.jpg,scab,ADT45,45\nb.jpg,healthy,ADT45,50"},
         {"train.csv": "image_id,healthy,rust,scab\na,0,0,1\nb,1,0,0"},
         {"train.csv": ",id,healthy,scab,fold\n0,a,0.0,1.0,3\n1,b,TRUE,,4"},
+        {"train.csv": "id,healthy,scab,notes\na,0.0e+00,1.0e+00,wet\nb,1.0e+00,0.0e+00,dry"},
         {"images/_classes.csv": "filename, Unlabeled, healthy, scab\na.jpg, 0, 0, 1\nb.jpg, 0, 1, 0"},
         {"t.csv": 'image,labels\na.jpg,[\'scab\']\nb.jpg,"[""healthy""]"'},
         {"t.csv": "a.jpg,scab\nb.jpg,healthy"},

@@ -9,10 +9,10 @@ import zlib
 
 import polars as pl
 import pytest
+from converters.reading import PHOTO, Reading, photo
 from PIL import Image
 from support import BLIGHT, BOX, boxes_of, by_path, encoded, jpeg, kinds, merged
 
-from converters.reading import PHOTO, Reading, photo
 from leafcurate import CurateError
 
 SCAB = [("scab", 10, 20, 50, 60)]

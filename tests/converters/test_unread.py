@@ -1,9 +1,9 @@
 """Labels that did not come through are never hidden."""
 
 import pytest
+from converters.reading import PHOTO, Reading
 from support import BLIGHT, YOLO_ROW, coco, jpeg, voc, write
 
-from converters.reading import PHOTO, Reading
 from leafcurate import CurateError, Dataset
 
 FAILED_EXPORT = {"obj.names": BLIGHT, "p0.jpg": PHOTO, "p0.txt": "", "p1.jpg": PHOTO, "p1.txt": ""}

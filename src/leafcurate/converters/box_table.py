@@ -14,7 +14,7 @@ from leafcurate.converters.pairing import ImageFinder
 from leafcurate.converters.source import Source, split_named, stem_of
 from leafcurate.files.tables import Table
 from leafcurate.files.text import number
-from leafcurate.schemas.taxonomy import squash
+from leafcurate.schemas.names import squash
 
 _SIZES = (("w", "h"), ("width", "height"))
 # The names of the four columns, less any `bbox` before them, with the layouts that they may stand for.

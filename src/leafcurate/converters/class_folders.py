@@ -7,8 +7,8 @@ from leafcurate.converters.entries import Entry
 from leafcurate.converters.format import Files, Format
 from leafcurate.converters.pairing import PLAIN_FOLDERS
 from leafcurate.converters.source import ANNOTATION_SUFFIXES, Source, folders_of, split_named, stem_of
+from leafcurate.schemas.names import squash
 from leafcurate.schemas.stages import stage_named
-from leafcurate.schemas.taxonomy import squash
 
 _NOT_CLASSES = PLAIN_FOLDERS | {"", "data", "dataset", "raw", "dcim", "all", "unlabelled", "unlabeled", "color",
                                 "grayscale", "segmented", "preprocesseddata", "dataaugmentation"}  # fmt: skip

@@ -21,9 +21,15 @@ Colour = tuple[int, int, int]
 _FILE_NAME = re.compile(r"class|label|categor|name|map|dict|colou?r|palette|legend|synset|^data$|^info$", re.IGNORECASE)
 _SUFFIXES = (".json", ".txt", ".names", ".labels", ".yaml", ".yml", *TABLE_SUFFIXES)
 _LARGEST_FILE = 200_000  # bytes: thousands of names. Anything larger is the annotations themselves
-_NUMBER = re.compile(r"\d{1,9}(?:[.,]0*)?")
+_NUMBER = re.compile(r"\d{1,9}(?:[.,]\d*)?(?:[eE]\+?0\d)?")
 _NUMBERED_LINE = re.compile(r"(\d{1,9})(?:\s*[:=,;]\s*|\.?\s+)(\D.*)")
-_COLOURED_LINE = re.compile(r"([^:]+):(?:(\d+),(\d+),(\d+))?:.*:.*")  # CVAT's labelmap.txt
+_LABELMAP_LINE = re.compile(r"(?P<name>[^:]+):(?P<rgb>[^:]*):.*:.*")  # CVAT's labelmap.txt
+_RGB = r"(?P<rgb>\d+[\s,;]+\d+[\s,;]+\d+)"
+_COLOURED_LINES = (
+    _LABELMAP_LINE,
+    re.compile(rf"{_RGB}[\s,;:]+(?P<name>\D.*)"),
+    re.compile(rf"(?P<name>\D+?)[\s,;:]+{_RGB}"),
+)
 _LISTS = ("id2label", "label2id", "names", "classes", "class_names", "labels", "categories")
 _NAME_COLUMNS = (*CLASS_COLUMNS[:4], "name", "title", *CLASS_COLUMNS[4:])
 _NUMBER_COLUMNS = ("pixelvalue", "value", "id", "index", "idx", "number", "code", *CLASS_COLUMNS)
@@ -57,9 +63,12 @@ def _built_in_taxonomy() -> tuple[Taxonomy, set[str]]:
 
 
 def whole_number(cell: Any) -> int | None:
-    """A spreadsheet may have saved 3 as 3.0."""
+    """A spreadsheet may have saved 3 as `3,0`, and NumPy as `3.0e+00`."""
     text = str(cell).strip()
-    return int(re.split("[.,]", text)[0]) if _NUMBER.fullmatch(text) else None
+    if not _NUMBER.fullmatch(text):
+        return None
+    value = float(text.replace(",", "."))
+    return int(value) if value.is_integer() else None
 
 
 def names_for(source: Source, file: str, stated: Collection[str]) -> dict[str, str]:
@@ -146,7 +155,7 @@ def _from_document(path: str, document: Any) -> ClassNames:
 def _from_table(source: Source, path: str) -> ClassNames:
     def is_first_row(row: list[str]) -> bool:
         has_header = first_among(row, _NAME_COLUMNS) and sum(map(bool, row)) > 1
-        return bool(has_header) or (len(row) == 2 and any(whole_number(cell) is not None for cell in row))
+        return bool(has_header) or (sum(map(bool, row)) == 2 and any(whole_number(cell) is not None for cell in row))
 
     table = read_table(source.locate(path), is_first_row, source.decoder)
     if table is None:
@@ -181,7 +190,7 @@ def _colour(record: dict[str, Any]) -> Colour | None:
     if isinstance(stated, str) and re.fullmatch(r"#[0-9a-fA-F]{6}", stated):
         stated = list(bytes.fromhex(stated[1:]))
     elif isinstance(stated, str):
-        stated = re.findall(r"\d+", stated)
+        stated = re.findall(r"\d[\d.eE+]*", stated)
     elif not isinstance(stated, list):
         stated = [record.get(first_among(record, (part[0], part)) or "") for part in ("red", "green", "blue")]
     channels = [number for number in map(whole_number, stated) if number is not None]
@@ -191,10 +200,14 @@ def _colour(record: dict[str, Any]) -> Colour | None:
 def _from_lines(path: str, text: str) -> ClassNames:
     lines = [line.strip() for line in text.splitlines()]
     lines = [line for line in lines if line and not line.startswith("#") and line != "__ignore__"]
-    coloured = list(filter(None, map(_COLOURED_LINE.fullmatch, lines)))
-    if len(coloured) == len(lines):
-        by_colour = {(int(line[2]), int(line[3]), int(line[4])): line[1] for line in coloured if line[2]}
-        return ClassNames(path, dict(enumerate(line[1] for line in coloured)), by_colour, numbers_stated=False)
+    for pattern in _COLOURED_LINES:
+        coloured = list(filter(None, map(pattern.fullmatch, lines)))
+        if 2 * len(coloured) > len(lines):
+            names = [line["name"].strip('" ') for line in coloured]
+            records = [{"name": name, "rgb": line["rgb"]} for name, line in zip(names, coloured, strict=True)]
+            return ClassNames(
+                path, dict(enumerate(names)), _from_records(path, records).by_colour, numbers_stated=False
+            )
     numbered = list(filter(None, map(_NUMBERED_LINE.fullmatch, lines)))
     if len(numbered) == len(lines):
         return ClassNames(path, {int(line[1]): line[2] for line in numbered}, {}, numbers_stated=True)

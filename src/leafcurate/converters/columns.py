@@ -5,8 +5,8 @@ from typing import Any
 
 from leafcurate.converters.entries import Entry, stage_among
 from leafcurate.converters.source import split_named
+from leafcurate.schemas.names import squash
 from leafcurate.schemas.records import GroupKey, Stage
-from leafcurate.schemas.taxonomy import squash
 
 PHOTO_COLUMNS = ("filename", "filepath", "imagepath", "imagename", "imagefile", "imagefilename", "imgpath", "imgname",
                  "image", "images", "img", "file", "files", "filenames", "filepaths", "path", "photo", "picture",

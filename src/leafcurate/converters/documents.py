@@ -76,7 +76,7 @@ def table_in(source: Source, path: str, is_header: Callable[[list[str]], bool]) 
 def tables(source: Source, is_header: Callable[[list[str]], bool]) -> Iterator[tuple[str, Table]]:
     for path in source.with_suffix(*TABLE_SUFFIXES):
         table = table_in(source, path, is_header)
-        if table:
+        if table and table.rows:
             source.read_files.add(path)
             yield path, table
 

@@ -58,7 +58,6 @@ class Entry(Struct, gc=False):
     upright: bool = False  # its tool always draws on the upright photo, whatever the EXIF tag
     lost_shapes: bool = False
     held_back: bool = False  # with its whole batch, whose annotations are evidently wrong
-    embedded: bool = False  # `path` is a LabelMe file that holds the image
     class_names: list[str] = []  # for a photo with no boxes: its folders, deepest first
     known_class_only: bool = False
     crop: str | None = None

@@ -30,20 +30,12 @@ from leafcurate.converters.unread import hold_back_failed_exports, report_unread
 from leafcurate.schemas.errors import FileError, UsageError
 from leafcurate.schemas.records import GroupKey
 
-
-def _of(module):  # type: ignore  # noqa
-    """Until each module has its own FORMAT."""
-    if hasattr(module, "FORMAT"):
-        return module.FORMAT
-    return Format(module.LOOKS_FOR, module.read, getattr(module, "write", None))
-
-
 # In order of trust: where two formats say as much about one image, the first is taken.
 FORMATS: dict[str, Format] = {
-    "labelme": _of(labelme),
-    "coco": _of(coco),
-    "cvat": _of(cvat),
-    "voc": _of(voc),
+    "labelme": labelme.FORMAT,
+    "coco": coco.FORMAT,
+    "cvat": cvat.FORMAT,
+    "voc": voc.FORMAT,
     "via": via.FORMAT,
     "label-studio": label_studio.FORMAT,
     "supervisely": supervisely.FORMAT,
@@ -51,7 +43,7 @@ FORMATS: dict[str, Format] = {
     "csv": box_table.FORMAT,
     "imagefolder": hub_folder.FORMAT,
     "parquet": hub_parquet.FORMAT,
-    "yolo": _of(yolo),
+    "yolo": yolo.FORMAT,
     "masks": mask_folders.FORMAT,
     "label-table": label_table.FORMAT,
     "plantvillage": plantvillage.FORMAT,

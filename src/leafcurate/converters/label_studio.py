@@ -23,6 +23,7 @@ from leafcurate.converters.source import IMAGE_SUFFIXES, Source, split_named, st
 from leafcurate.files.images import MAX_PIXELS, Pixels
 from leafcurate.schemas import boxes
 from leafcurate.schemas.errors import FileError
+from leafcurate.schemas.names import snake
 from leafcurate.schemas.stages import stage_named
 
 _FLAT_MARKS = ("annotation_id", "annotator")
@@ -94,8 +95,8 @@ def _tasks(source: Source) -> Iterator[tuple[str, _Task]]:
     documents: list[tuple[str, Any]] = []
     for marks in (("data", "result"), _FLAT_MARKS):
         documents += json_documents(source, marks, list[dict[str, Any]] | dict[str, Any])
-    for file, table in tables(source, lambda row: set(_FLAT_MARKS) <= set(row)):
-        rows = [dict(zip(table.header, map(json_in_cell, cells), strict=False)) for _, cells in table.rows]
+    for file, table in tables(source, lambda row: set(_FLAT_MARKS) <= set(map(snake, row))):
+        rows = [dict(zip(map(snake, table.header), map(json_in_cell, cells), strict=False)) for _, cells in table.rows]
         documents.append((file, rows))
     for file, document in documents:
         try:

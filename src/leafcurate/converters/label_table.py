@@ -14,7 +14,7 @@ from leafcurate.converters.pairing import ImageFinder
 from leafcurate.converters.source import IMAGE_SUFFIXES, Source, split_named, stem_of, suffix_of
 from leafcurate.files.tables import TABLE_SUFFIXES, Table
 from leafcurate.schemas.errors import FileError
-from leafcurate.schemas.taxonomy import squash
+from leafcurate.schemas.names import name_key, squash
 
 Row = dict[str, str]
 
@@ -25,7 +25,7 @@ _PLACES = re.compile(r"[xy]\d?|[xy](min|max|cent(er|re))|b?box.*|points|polygon|
 _NOT_CLASSES = re.compile(r"|unnamed\d*|index|k?fold|is(val|valid|test|train)|train|val|valid|test|width|height")
 _TICKED, _UNTICKED = {"1", "true", "yes", "x"}, {"0", "false", "no", ""}
 _NO_LABEL = {"", "-1", "na", "n/a", "nan", "null", "unlabeled", "unlabelled"}
-_LEAST_TICK_SHARE = 0.75  # of a class column's cells. The rest are slips, and cost only their own rows
+_MOST_SLIP_SHARE = 0.34  # of a class column's cells. A slip costs only its own row
 _LISTED_PHOTO = re.compile(r"(.+?\.\w{3,4})[ \t,]+(\S.*)")
 
 
@@ -120,12 +120,14 @@ def _class_reader(source: Source, file: str, columns: list[str], rows: list[Row]
     label_column = first_among(columns, CLASS_COLUMNS)
     candidates = [name for name in columns if not _NOT_CLASSES.fullmatch(squash(name))]
     candidates = [name for name in candidates if squash(name) not in PHOTO_COLUMNS]
+    candidates = [name for name in candidates if any(row[name] for row in rows)]
     ticks = [name for name in candidates if _holds_ticks([row[name] for row in rows])]
     if label_column and (label_column not in ticks or len(ticks) == 1):
         classes = classes_by_cell(source, file, {row[label_column] for row in rows})
         return lambda row: classes[row[label_column]]
     enough = 1 if stem_of(file) == "_classes" else 2
-    if ticks != candidates or len(ticks) < enough:
+    # Beside other columns, ticks may as well be conditions of a trial, such as `shaded`.
+    if len(ticks) < enough or (ticks != candidates and not any(map(is_known_class, ticks))):
         return None
 
     def ticked(row: Row) -> list[str]:
@@ -145,12 +147,13 @@ def _tick(cell: str) -> bool | None:
 
 
 def _holds_ticks(cells: list[str]) -> bool:
-    return sum(_tick(cell) is not None for cell in cells) >= _LEAST_TICK_SHARE * len(cells)
+    slips = sum(_tick(cell) is None for cell in cells)
+    return slips <= _MOST_SLIP_SHARE * len(cells)
 
 
 def classes_by_cell(source: Source, file: str, cells: Collection[str]) -> dict[str, list[str]]:
     """The classes in each cell of a label column, with numbers turned into names."""
-    alone = {squash(cell) for cell in cells}
+    alone = {name_key(cell) for cell in cells}
     pieces = {cell: [piece for piece in _pieces(cell, alone) if piece.casefold() not in _NO_LABEL] for cell in cells}
     names = names_for(source, file, {piece for stated in pieces.values() for piece in stated})
     return {cell: [names.get(piece, piece) for piece in stated] for cell, stated in pieces.items()}
@@ -167,7 +170,7 @@ def _pieces(cell: str, alone: set[str]) -> list[str]:
         return [cell]
 
     def is_name(piece: str) -> bool:
-        return squash(piece) in alone or piece.isdigit() or is_known_class(piece)
+        return name_key(piece) in alone or piece.isdigit() or is_known_class(piece)
 
     if len(by_comma) > 1 and any(map(is_name, by_comma)):
         return by_comma

@@ -107,10 +107,9 @@ def _by_value(source: Source, names: ClassNames | None, used: set[Value], binary
     classes = {name for name in by_value.values() if not is_background(name)}
     if binary and len(classes) == 1:
         return dict.fromkeys(used, classes.pop())
-    for number, name in list(by_value.items()):
-        if isinstance(number, int) and number < WHITE:
-            by_value.setdefault(_voc_colour(number), name)
-    return by_value
+    # Names with no colours are in the order of VOC's palette, if the masks use no colour outside it.
+    painted = {_voc_colour(number + first): name for number, name in names.by_number.items()}
+    return painted if not names.by_colour and used <= set(painted) else by_value
 
 
 def _first_value(names: ClassNames, used: set[Value]) -> int | None:

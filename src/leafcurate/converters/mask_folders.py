@@ -21,6 +21,7 @@ from leafcurate.schemas.errors import FileError
 _MASK_WORDS = {"mask", "masks", "annotation", "annotations", "annot", "ann", "anns", "label", "labels", "gt", "truth",
                "groundtruth", "seg", "segmentation", "segmentations", "segmentationclass",
                "掩膜", "掩码", "标注", "标签"}  # fmt: skip
+_SURE_WORDS = {"mask", "masks"}
 _INSTANCE_WORDS = {"object", "instance", "instances"}
 _PICTURE_WORDS = {
     "visualization",
@@ -84,35 +85,47 @@ def _telling_words(folder: str) -> str:
 
 def _pair(source: Source) -> dict[str, list[str]]:
     """Each photo's masks: its namesakes with a word for masks in their path that the photo lacks."""
+    candidates = _candidates(source)
+    if not candidates:
+        return {}
     by_stem: dict[str, list[str]] = defaultdict(list)
-    candidates: list[tuple[str, str]] = []
     for path in source.images:
         stem = stem_of(path).casefold()
-        tagged = _TAGGED_STEM.fullmatch(stem)
-        if tagged:
-            candidates.append((path, tagged[1] or tagged[2]))
-            continue
-        if _mask_words(path.rpartition("/")[0]):
-            candidates.append((path, stem))
-        for key in {stem, _PHOTO_TAG.sub("", stem), path.rpartition("/")[2].casefold()}:
-            by_stem[key].append(path)
-    found: dict[str, dict[str, list[str]]] = defaultdict(dict)  # a folder, then each mask in it, then its photos
-    for mask, stem in candidates:
-        photos = [path for path in by_stem.get(stem, []) if stem != stem_of(mask).casefold() or _is_plainer(path, mask)]
+        if candidates.get(path, stem) == stem:
+            for key in {stem, _PHOTO_TAG.sub("", stem), path.rpartition("/")[2].casefold()}:
+                by_stem[key].append(path)
+    by_folder: dict[str, dict[str, list[str]]] = defaultdict(dict)  # then each mask in it, then its likely photos
+    for mask, stem in candidates.items():
+        is_tagged = stem != stem_of(mask).casefold()
+        photos = [path for path in by_stem.get(stem, []) if is_tagged or _is_plainer(path, mask)]
         if photos:
-            found[mask.rpartition("/")[0]][mask] = _nearest(mask, photos)
+            by_folder[_folder(mask)][mask] = _nearest(mask, photos)
+    photos_of: dict[str, list[str]] = {}
+    for folder, masks in by_folder.items():
+        if _words_in(f"{folder}/") & _PICTURE_WORDS or _are_masks(source, masks):
+            photos_of |= masks
+    _report_orphans(source, list(candidates), photos_of)
     masks_of: dict[str, list[str]] = defaultdict(list)
-    for folder, masks in found.items():
-        if _words_in(f"{folder}/") & _PICTURE_WORDS or _are_masks(source, list(masks)):
-            for mask, photos in masks.items():
-                if len(photos) == 1:
-                    masks_of[photos[0]].append(mask)
-                else:
-                    _report_stray(source, mask, f"cannot tell whether it is the mask of {' or '.join(photos[:3])}")
+    for mask, photos in photos_of.items():
+        if len(photos) == 1:
+            masks_of[photos[0]].append(mask)
         else:
-            masks.clear()
-    _report_orphans(source, [mask for mask, _ in candidates], found, masks_of)
+            _report_stray(source, mask, f"cannot tell whether it is the mask of {' or '.join(photos[:3])}")
     return masks_of
+
+
+def _candidates(source: Source) -> dict[str, str]:
+    """The files that are masks by their names, each with the stem that its photo would have."""
+    candidates = {}
+    for path in source.images:
+        if path not in source.boxed_photos:
+            stem = stem_of(path).casefold()
+            tagged = _TAGGED_STEM.fullmatch(stem)
+            if tagged:
+                candidates[path] = tagged[1] or tagged[2]
+            elif _mask_words(_folder(path)):
+                candidates[path] = stem
+    return candidates
 
 
 @lru_cache(4096)
@@ -122,7 +135,7 @@ def _mask_words(folder: str) -> int:
 
 def _is_plainer(photo: str, mask: str) -> bool:
     """The set's own name may have such a word, as in `leaf segmentation/images`."""
-    return _mask_words(photo.rpartition("/")[0]) < _mask_words(mask.rpartition("/")[0])
+    return _mask_words(_folder(photo)) < _mask_words(_folder(mask))
 
 
 def _nearest(mask: str, photos: list[str]) -> list[str]:
@@ -131,17 +144,18 @@ def _nearest(mask: str, photos: list[str]) -> list[str]:
     words = _words_in(mask) - _MASK_WORDS
 
     def distance(photo: str) -> tuple[int, int]:
-        return _mask_words(photo.rpartition("/")[0]), len(words ^ (_words_in(photo) - _MASK_WORDS - PLAIN_FOLDERS))
+        return _mask_words(_folder(photo)), len(words ^ (_words_in(photo) - _MASK_WORDS - PLAIN_FOLDERS))
 
     least = min(map(distance, photos))
     return [photo for photo in photos if distance(photo) == least]
 
 
-def _are_masks(source: Source, paths: list[str]) -> bool:
+def _are_masks(source: Source, photos_of: dict[str, list[str]]) -> bool:
     """A folder named `segmentation` may as well hold cut-out photos. One named `masks` is taken at its word."""
-    if any("mask" in word for word in _words(paths[0])):
+    first, photos = next(iter(photos_of.items()))
+    if _SURE_WORDS & (set(_words(first)) - set(_words(photos[0]))):
         return True
-    for path in paths[:_FILES_CONSULTED]:
+    for path in list(photos_of)[:_FILES_CONSULTED]:
         try:
             regions_of(Photo.open(source.locate(path)))
         except FileError:
@@ -150,18 +164,23 @@ def _are_masks(source: Source, paths: list[str]) -> bool:
     return False
 
 
-def _report_orphans(
-    source: Source, candidates: list[str], found: dict[str, dict[str, list[str]]], masks_of: dict[str, list[str]]
-) -> None:
+def _report_orphans(source: Source, candidates: list[str], photos_of: dict[str, list[str]]) -> None:
     """A mask that has lost its photo must not pass for one."""
+    photos = {photo for found in photos_of.values() for photo in found}
+    mask_folders, photo_folders = set(map(_folder, photos_of)), set(map(_folder, photos))
+    has_photos = len(candidates) < len(source.images)
     for path in candidates:
-        siblings = found.get(path.rpartition("/")[0])
-        if siblings and path not in siblings and path not in masks_of:
-            beside_photos = any(
-                photo.rpartition("/")[0] == path.rpartition("/")[0] for photo in next(iter(siblings.values()))
-            )
-            if _TAGGED_STEM.fullmatch(stem_of(path)) or not beside_photos:
-                _report_stray(source, path, "no photo has this mask's name")
+        folder = _folder(path)
+        is_named_so = has_photos and folder.rpartition("/")[2].casefold() in _SURE_WORDS
+        is_among_masks = folder in mask_folders and (
+            folder not in photo_folders or _TAGGED_STEM.fullmatch(stem_of(path))
+        )
+        if (is_named_so or is_among_masks) and path not in photos_of and path not in photos:
+            _report_stray(source, path, "no photo has this mask's name")
+
+
+def _folder(path: str) -> str:
+    return path.rpartition("/")[0]
 
 
 def _report_stray(source: Source, mask: str, cause: str) -> None:
@@ -181,7 +200,7 @@ def _preferred(masks: list[str]) -> list[str]:
 
 def _folder_classes(source: Source, photos: list[str]) -> dict[str, str]:
     """A photo's folder is its class if that is a known name, or if the photos are sorted into several folders."""
-    by_folder = {photo.rpartition("/")[0]: photo for photo in photos}
+    by_folder = {_folder(photo): photo for photo in photos}
     names = {folder: class_folders.entry_for(photo).class_names for folder, photo in by_folder.items()}
     names = {folder: list(filter(_telling_words, found)) for folder, found in names.items()}
     sorted_into_classes = len({found[0] for found in names.values() if found}) > 1
@@ -189,7 +208,7 @@ def _folder_classes(source: Source, photos: list[str]) -> dict[str, str]:
     for folder, found in names.items():
         known = [name for name in (*found, source.name) if is_known_class(name)]
         classes[folder] = next(iter(known or (found if sorted_into_classes else [])), "")
-    return {photo: classes[photo.rpartition("/")[0]] for photo in photos}
+    return {photo: classes[_folder(photo)] for photo in photos}
 
 
 def sample(photo: bytes) -> Files:

@@ -9,8 +9,8 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from leafcurate.converters.source import Source, folders_of, split_named, split_of, stem_of
+from leafcurate.schemas.names import squash
 from leafcurate.schemas.records import Split
-from leafcurate.schemas.taxonomy import squash
 
 # Folders that part images from labels, and say nothing of which photo it is.
 PLAIN_FOLDERS = {"images", "image", "imgs", "img", "jpegimages", "photos", "pictures", "labels", "label", "annotations",

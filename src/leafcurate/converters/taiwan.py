@@ -6,8 +6,8 @@ from leafcurate.converters import class_folders
 from leafcurate.converters.entries import Entry
 from leafcurate.converters.format import Files, Format
 from leafcurate.converters.source import Source, folders_of, stem_of
+from leafcurate.schemas.names import squash
 from leafcurate.schemas.settings import Credit
-from leafcurate.schemas.taxonomy import squash
 
 _HALVES = ["preprocesseddata", "dataaugmentation"]
 _CLASSES = {"bacterialspot", "blackmold", "grayspot", "lateblight", "health", "powderymildew"}

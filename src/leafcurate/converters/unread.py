@@ -12,7 +12,7 @@ from leafcurate.converters.entries import Entry, hold_back
 from leafcurate.converters.pairing import PLAIN_FOLDERS
 from leafcurate.converters.source import ANNOTATION_SUFFIXES, Source, folders_of, split_named, stem_of, suffix_of
 from leafcurate.schemas.errors import FileError
-from leafcurate.schemas.taxonomy import squash
+from leafcurate.schemas.names import squash
 
 _DATA_SUFFIXES = (*ANNOTATION_SUFFIXES, ".parquet", ".arrow", ".xls", ".ods", ".geojson", ".mat", ".npy", ".npz",
                   ".pkl", ".h5", ".tfrecord", ".tfrec", ".record")  # fmt: skip

@@ -12,6 +12,7 @@ from typing import Any
 from msgspec import Struct, ValidationError, convert
 
 from leafcurate.converters import shapes
+from leafcurate.converters.class_names import whole_number
 from leafcurate.converters.columns import CLASS_COLUMNS, NO_CLASS, first_among
 from leafcurate.converters.documents import json_documents, json_in_cell, tables
 from leafcurate.converters.entries import Entry, Shape, set_classes, stage_among
@@ -21,9 +22,9 @@ from leafcurate.converters.source import Source, split_named, stem_of
 from leafcurate.files.tables import Table
 from leafcurate.schemas import boxes
 from leafcurate.schemas.errors import FileError
+from leafcurate.schemas.names import squash
 from leafcurate.schemas.records import Stage
 from leafcurate.schemas.stages import stage_named
-from leafcurate.schemas.taxonomy import squash
 
 _CSV_COLUMNS = ("filename", "regionshapeattributes", "regionattributes")
 _CLASS_ATTRIBUTES = (*CLASS_COLUMNS, "name", "names", "type", "object", "objects")
@@ -150,7 +151,7 @@ def _photos_of_project(project: _Project3) -> list[_Photo]:
             photo.file_attributes |= attributes
             continue
         number, *values = item.xy
-        name, *fields = _SHAPES_OF_3.get(number if isinstance(number, int) else 0, (f"shape number {number}",))
+        name, *fields = _SHAPES_OF_3.get(whole_number(number) or 0, (f"shape number {number}",))
         points = {"all_points_x": values[0::2], "all_points_y": values[1::2]}
         geometry = dict(zip(fields, values, strict=False)) if fields else points
         photo.listed.append(_Region({"name": name, **geometry}, attributes))
