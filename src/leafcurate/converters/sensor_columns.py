@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from leafcurate.schemas.names import snake, squash
 from leafcurate.schemas.records import GroupKey, Reading
-from leafcurate.schemas.taxonomy import snake, squash
 
 _NUMBERED = ("", "id", "no", "nr", "num", "number", "code", "tag")
 

@@ -1,8 +1,11 @@
+import json
+
 import pytest
 from PIL import Image
 from support import (
     BLIGHT,
     BOX,
+    SIZE,
     boxes_of,
     by_path,
     encoded,
@@ -19,7 +22,9 @@ from support import (
 )
 
 from leafcurate import CurateError, Dataset
+from leafcurate.converters.labelme import document
 from leafcurate.schemas.errors import UsageError
+from leafcurate.schemas.records import Object
 
 OTHER = [[60, 10], [90, 30]]
 
@@ -240,3 +245,17 @@ def test_plantvillage_files_without_a_uuid_join_their_other_variants(tmp_path):
     first, second = images[0].id, images[3].id
     assert [image.duplicate_of for image in images] == [None, first, first, None, second, None, None, None]
     assert (boxes_of(images[0]), images[0].setting) == ([BOX], "lab")
+
+
+def test_a_predicted_box_stays_the_models_until_somebody_edits_it(tmp_path):
+    predicted = [Object(BLIGHT, box, provenance="model", confidence=0.75) for box in (BOX, (60, 10, 90, 30))]
+    stated = json.loads(json.dumps(document("a.jpg", SIZE, predicted)))
+    stated["shapes"][1]["points"][0][0] = 55
+    [image] = merged(tmp_path, {"a.jpg": jpeg(), "a.json": stated}).images()
+    assert [(item.provenance, item.confidence) for item in image.objects] == [("model", 0.75), ("source", None)]
+
+
+def test_a_difficult_object_is_kept_and_marked(tmp_path):
+    stated = voc(BOX).replace("<bndbox>", "<difficult>1</difficult><bndbox>")
+    [image] = merged(tmp_path, {"a.jpg": jpeg(), "a.xml": stated}).images()
+    assert [item.difficult for item in image.objects] == [True]

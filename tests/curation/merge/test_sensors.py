@@ -49,6 +49,7 @@ def test_sensor_numbers_as_spreadsheets_write_them(tmp_path, row):
 def test_a_sensor_table_inside_the_source_is_not_reported_as_unread(tmp_path):
     dataset = merged(tmp_path, field_files([0]) | {"s.csv": "file,t\np0,1"}, sensors=tmp_path / "source/s.csv")
     assert (dataset.images()[0].sensors, dataset.findings()) == ({"t": 1}, [])
+    assert "unchanged" in dataset.merge(tmp_path / "source").title
 
 
 def test_sensors_by_plot_and_nearest_time(tmp_path):

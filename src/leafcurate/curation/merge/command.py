@@ -23,10 +23,11 @@ from leafcurate.curation.store import Contents, Store
 from leafcurate.files.encodings import TextDecoder
 from leafcurate.files.text import read_yaml
 from leafcurate.schemas.errors import CurateError, FileError
+from leafcurate.schemas.names import squash
 from leafcurate.schemas.records import Finding, Setting
 from leafcurate.schemas.settings import Credit, LabelRules, SourceFacts
 from leafcurate.schemas.summary import Summary
-from leafcurate.schemas.taxonomy import Taxonomy, TaxonomyFile, squash
+from leafcurate.schemas.taxonomy import Taxonomy, TaxonomyFile
 
 __all__ = ["FAULTS", "MergeOptions", "merge"]
 
@@ -51,7 +52,7 @@ def merge(store: Store, locations: Sequence[Path], options: MergeOptions) -> Sum
         identity.check_is_outside_datasets(location)
     # The user's own files are read first, so that a mistake in one is told at once.
     decoder = TextDecoder(options.encoding)
-    renames = read_label_map(options.label_map) if options.label_map else {}
+    renames = read_label_map(options.label_map, decoder) if options.label_map else {}
     taxonomy = read_yaml(options.taxonomy, TaxonomyFile, decoder) if options.taxonomy else None
     tables = [read_sensor_table(path, options.model_inputs, decoder) for path in options.sensors]
     with store.locked(create=True), receiving(store.root, options.workers) as incoming:
@@ -96,12 +97,12 @@ class _Merge:
         stated = self._stated(likely)
         encoding, as_is = _word(stated, "--encoding"), "--as-is" in stated
         with open_source(location, self.store.scratch, encoding, self.options.workers, as_is=as_is) as source:
+            self._pass_over_own_tables(source, stated)
             self._add(source, location)
 
     def _add(self, source: Source, location: Path) -> None:
         contents = self.contents
         self.incoming.expect(source)
-        self._pass_over_own_tables(source)
         entries, formats = read_source(source, self.options.format)
         self._stop_if_strict(source.findings)
         intakes = self.incoming.take(source, entries)
@@ -165,8 +166,12 @@ class _Merge:
         )
         return sources[name]
 
-    def _pass_over_own_tables(self, source: Source) -> None:
+    def _pass_over_own_tables(self, source: Source, stated: dict[str, list[str]]) -> None:
         """A --sensors or --map file may lie inside the source, and is none of its annotations."""
+        not_repeated = stated.keys() - self.options.stated().keys()
+        remembered = {name for option in {"--sensors", "--map"} & not_repeated for name in stated[option]}
+        if remembered:
+            source.read_files |= {path for path in source.files if path.rpartition("/")[2] in remembered}
         for path in filter(None, (*self.options.sensors, self.options.label_map)):
             if path.resolve().is_relative_to(source.root):
                 source.read_files.add(path.resolve().relative_to(source.root).as_posix())

@@ -3,7 +3,6 @@
 import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 
 import numpy as np
 from msgspec.structs import replace
@@ -239,15 +238,11 @@ def _exclude_other_crops_empty_photos(origins: list[Origin], entries: list[Entry
         for label in origin.labels:
             crop = label.partition("/")[0]
             crops_in[posixpath.dirname(origin.path)].add(crop)
-            if _selects(labeller, label):
+            if labeller.selects(label):
                 selected.add(crop)
     in_source = set().union(*crops_in.values())
     for origin, entry in empty:
-        named = labeller._crop_of(entry) or labeller._source_crop
+        named = labeller.crop_of(entry)
         possible = {named} if named else crops_in.get(posixpath.dirname(origin.path), in_source)
-        if not all(crop in selected or _selects(labeller, f"{crop}/healthy") for crop in possible):
+        if not all(crop in selected or labeller.selects(f"{crop}/healthy") for crop in possible):
             origin.excluded = UNSELECTED
-
-
-def _selects(labeller: Labeller, label: str) -> bool:
-    return not labeller._rules.only or any(fnmatchcase(label, pattern.lower()) for pattern in labeller._rules.only)

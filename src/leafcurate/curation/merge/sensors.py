@@ -13,8 +13,8 @@ from leafcurate.converters.source import folders_of, stem_of
 from leafcurate.curation.store import Contents
 from leafcurate.schemas.errors import FileError
 from leafcurate.schemas.exclusions import REPLACED
+from leafcurate.schemas.names import name_key
 from leafcurate.schemas.records import Finding, GroupKey, Origin
-from leafcurate.schemas.taxonomy import squash
 
 # A reading counts for a photo within the log's usual interval, but weather holds for an hour and not past a day.
 _NEAR_AT_LEAST = timedelta(hours=1)
@@ -122,9 +122,9 @@ def _in_plot(origin: Origin, plot: str | None) -> bool:
     stated = [key.value for key in origin.keys if key.name == "plot"]
     if plot is None:
         return True
-    return squash(plot) in map(squash, stated) if stated else _in_folder_of(origin, plot)
+    return name_key(plot) in map(name_key, stated) if stated else _in_folder_of(origin, plot)
 
 
 def _in_folder_of(origin: Origin, plot: str) -> bool:
-    folders = {squash(name).removeprefix("plot") for name in (origin.source, *folders_of(origin.path))}
-    return squash(plot).removeprefix("plot") in folders
+    folders = {name_key(name).removeprefix("plot") for name in (origin.source, *folders_of(origin.path))}
+    return name_key(plot).removeprefix("plot") in folders

@@ -43,7 +43,7 @@ def summarise(root: Path, contents: Contents, names: list[str], notes: list[str]
         notes=[
             *map(str, urgent),
             *notes,
-            *(f"{count} excluded: {reason}" for reason, count in reasons.items()),
+            *(f"{count:,} excluded: {reason}" for reason, count in reasons.items()),
             *waiting_notes(list(contents.images.values())),
             *finding_notes([finding for finding in findings if finding not in urgent]),
         ],
