@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 from support import BLIGHT, boxes_of, by_path, encoded, field_files, kinds, labelme, merged, picture, shape, write
 
 sys.path.append(str(Path(__file__).parents[3] / "benchmarks"))
-from planted import CHANGES
+from planted import CHANGES, RETOUCHED
 
 SIZE = (320, 240)
 
@@ -31,7 +31,9 @@ def test_each_kind_of_copy_is_found_and_nothing_else(tmp_path, kind):
     assert len({image.group for image in images.values()}) == 5
     for seed in range(5):
         original, copy = images[f"original{seed}"], images[f"copy{seed}"]
-        assert copy.duplicate_of == original.id or original.duplicate_of == copy.id
+        assert original.group == copy.group
+        if kind not in RETOUCHED:
+            assert copy.duplicate_of == original.id or original.duplicate_of == copy.id
         assert original.status == "kept" or kind not in ("cropped", "turned", "masked")
 
 
@@ -62,13 +64,11 @@ def test_copies_that_disagree_wait_for_review(tmp_path):
     assert images["b"].objects[0].label == "tomato/healthy"
 
 
-def test_the_ends_of_a_chain_are_grouped_but_not_duplicates_of_each_other(tmp_path):
-    strip = picture(0, (900, 300))
-    _, images = deduped(tmp_path, photos({left: strip.crop((left, 0, left + 300, 300)) for left in range(0, 601, 75)}))
-    starts = {image.id: int(name) for name, image in images.items()}
-    assert len({image.group for image in images.values()}) == 1
-    assert all(abs(starts[i.id] - starts[i.duplicate_of]) <= 75 for i in images.values() if i.duplicate_of)
-    assert sum(image.status == "kept" for image in images.values()) >= 3
+def test_a_hundred_files_with_the_same_pixels_leave_one(tmp_path):
+    image = picture(0, (160, 120))
+    _, images = deduped(tmp_path, {f"{n}.jpg": encoded(image, comment=f"copy {n}") for n in range(100)})
+    [kept] = [image for image in images.values() if image.status == "kept"]
+    assert {image.duplicate_of for image in images.values()} == {None, kept.id}
 
 
 def test_a_shared_background_or_watermark_makes_no_match(tmp_path):

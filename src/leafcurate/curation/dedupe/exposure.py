@@ -33,7 +33,10 @@ _EDGE_PIXELS = 3  # of the frame, which resizing smears
 _TONE_SAMPLES = 2000
 _CLIPPING_LEVELS = 4  # a value this near an image's extremes may have been clipped
 _LEAST_UNCLIPPED = 0.1  # with a smaller share left, the fit takes every pixel
-_RIDGE = 2 * np.eye(3)  # squared levels; holds the colour fit still in directions where the photo has no colours
+_RIDGE = 12**2  # colours that vary by fewer levels than this root do not bend the fit
+_LUMA = np.array([0.299, 0.587, 0.114])
+_TO_GREY = np.tile(_LUMA, (3, 1))
+_TO_CHROMA = np.eye(3) - _TO_GREY
 _QUANTILES = np.array([0.02, 0.1, 0.25, 0.4, 0.6, 0.75, 0.9, 0.98])  # a lesion is too small to move these
 _LEVELS = np.arange(256.0)
 _NEAR = np.ones((3, 3), np.uint8)
@@ -143,5 +146,16 @@ def _channel_mix(given: Array, wanted: Array) -> Array:
         colours = colours.compress(unclipped, axis=0)
     flags = cv2.COVAR_NORMAL | cv2.COVAR_ROWS | cv2.COVAR_SCALE
     covariance, means = cv2.calcCovarMatrix(colours, np.empty(0), flags)
-    mix = np.linalg.solve(covariance[:3, :3] + _RIDGE, covariance[:3, 3:] + _RIDGE).T
+    # A free fit would explain a brown spot away on an all-green leaf, so it is held near a plain change of saturation.
+    given_spread, wanted_spread = covariance[:3, :3], covariance[3:, 3:]
+    contrast = math.sqrt((_LUMA @ wanted_spread @ _LUMA + 1) / (_LUMA @ given_spread @ _LUMA + 1))
+    saturation = _mean_chroma(wanted_spread, means[0, 3:]) / (_mean_chroma(given_spread, means[0, :3]) + 1)
+    plain = contrast * _TO_GREY + saturation * _TO_CHROMA
+    mix = np.linalg.solve(given_spread + _RIDGE * np.eye(3), covariance[:3, 3:] + _RIDGE * plain.T).T
     return np.column_stack([mix, means[0, 3:] - mix @ means[0, :3]])
+
+
+def _mean_chroma(covariance: Array, mean: Array) -> float:
+    """The root mean square distance of the colours from grey."""
+    moments = covariance + np.outer(mean, mean)
+    return math.sqrt(max(np.trace(_TO_CHROMA @ moments @ _TO_CHROMA.T), 0))

@@ -14,6 +14,7 @@ MOST_TILES = 9
 # Along a seam, the step across it stands out from the steps beside it. A stem or a leaf's edge does so only briefly.
 _SEAM_SHARE = 0.65  # of the seam's length
 _CROSSED_SEAMS_SHARE = 0.92  # of a vertical and a horizontal seam together, as each makes the other likelier
+_FURTHER_SEAM_SHARE = 0.5  # within a row or column of what is known to be a collage
 _FAINTEST_SEAM_SHARE = 0.38  # which any photo reaches somewhere
 _LEAST_TILE_SHARE = 0.12  # of a side: a narrower strip is a border or a caption
 _LEAST_TILE_PIXELS = 16
@@ -28,29 +29,31 @@ def find_tiles(grey: Pixels) -> list[Box]:
     """Each tile as fractions of the image, or none if this is one picture."""
     height, width = grey.shape
     least_side = max(round(_LEAST_TILE_SHARE * min(height, width)), _LEAST_TILE_PIXELS)
-    cells = _cut_at_seams(grey, (0, 0, width, height), least_side)
+    cells = _cut_at_seams(grey, (0, 0, width, height), least_side, _SEAM_SHARE)
     if len(cells) == 1:
         return []
     if len({x1 for x1, *_ in cells}) == 1 or len({y1 for _, y1, *_ in cells}) == 1:
         # A collage's rows, or its columns, may each have seams of their own.
-        cells = [piece for cell in cells for piece in _cut_at_seams(grey, cell, least_side)]
+        cells = [piece for cell in cells for piece in _cut_at_seams(grey, cell, least_side, _FURTHER_SEAM_SHARE)]
     tiles = [(x1, y1, x2, y2) for x1, y1, x2, y2 in cells if grey[y1:y2, x1:x2].std() >= _LEAST_TILE_CONTRAST]
     if not 2 <= len(tiles) <= MOST_TILES:
         return []
     return [(x1 / width, y1 / height, x2 / width, y2 / height) for x1, y1, x2, y2 in tiles]
 
 
-def _cut_at_seams(grey: Pixels, region: _Region, least_side: int) -> list[_Region]:
+def _cut_at_seams(grey: Pixels, region: _Region, least_side: int, needed: float) -> list[_Region]:
     left, top, right, bottom = region
     pixels = grey[top:bottom, left:right]
     by_column = _seam_shares(pixels, least_side)
     by_row = _seam_shares(cv2.transpose(pixels), least_side)
     strongest = by_column.max(), by_row.max()
     crossed = sum(strongest) >= _CROSSED_SEAMS_SHARE and min(strongest) >= _FAINTEST_SEAM_SHARE
-    if not crossed and max(strongest) < _SEAM_SHARE:
+    if not crossed and max(strongest) < needed:
         return [region]
-    xs = [left, *(left + x for x in _seams(by_column, least_side, crossed)), right]
-    ys = [top, *(top + y for y in _seams(by_row, least_side, crossed)), bottom]
+    if crossed:
+        needed = _FAINTEST_SEAM_SHARE
+    xs = [left, *(left + x for x in _seams(by_column, least_side, needed)), right]
+    ys = [top, *(top + y for y in _seams(by_row, least_side, needed)), bottom]
     return [(x1, y1, x2, y2) for y1, y2 in pairwise(ys) for x1, x2 in pairwise(xs)]
 
 
@@ -68,8 +71,8 @@ def _seam_shares(grey: NDArray[Any], least_side: int) -> NDArray[Any]:
     return shares
 
 
-def _seams(shares: NDArray[Any], least_side: int, crossed: bool) -> list[int]:
-    needed = _FAINTEST_SEAM_SHARE if crossed else _SEAM_SHARE
+def _seams(shares: NDArray[Any], least_side: int, needed: float) -> list[int]:
+    """The strongest seam needs that share. Any other must be beyond doubt."""
     remaining, seams = shares.copy(), []
     while remaining.max() >= needed:
         column = int(remaining.argmax())

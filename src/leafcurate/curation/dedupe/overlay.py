@@ -57,8 +57,15 @@ class Overlay(NamedTuple):
         if not (alike or (same_frame and self.score >= _SAME_PIXELS_IN_SAME_FRAME)):
             return False
         agreeing = self.correlations[self.central] > _AGREES
-        other_detail = ~agreeing & self.matched_detail[self.central]
+        other_detail = self._other_detail()[self.central]
         return bool(agreeing.mean() >= _CENTRE_OF_A_COPY_AGREES and other_detail.mean() <= _OTHER_CENTRE)
+
+    def has_other_detail(self) -> bool:
+        """Whether some patch shows one thing in the first and another in the second."""
+        return bool(self._other_detail().any())
+
+    def _other_detail(self) -> Array:
+        return (self.correlations <= _AGREES) & self.matched_detail
 
     def is_aligned(self) -> bool:
         return self.typical > _ALIGNED

@@ -40,6 +40,9 @@ _LEAST_SCALE = 0.45  # of a thumbnail, which still leaves enough patches to judg
 _SAME_FRAME = 0.002  # of a side
 _CONTAINED = 0.02  # the share of a copy that its original may lack, for rounding and misalignment
 _WIDER_BY = 0.005
+_IN_A_CORNER = 0.005  # of a side
+_LARGEST_TILE = 0.7  # of a mosaic's area
+_UNIT_CORNERS = np.array([[0, 1, 1, 0], [0, 0, 1, 1], [1, 1, 1, 1]])
 _SKEW = 0.03  # the sine of a turn that is no mere misalignment
 _THUMBNAILS_ALIGN_UP_TO = 320  # pixels; above that, their error would pass for a change
 _TRACKED_POINTS = 7  # along each side
@@ -170,19 +173,24 @@ def _without_false_detail(grey: Pixels, least_side: float) -> Pixels:
 
 def _judge_images(aligned: _Aligned) -> Match | None:
     first, second = aligned.first, aligned.second
+    capture_times = {first.shot.captured, second.shot.captured} - {None}
+    match = None
     if aligned.same_pixels:
         if _lies_in_a_tile(aligned.move, second):
-            return _match(aligned, "tile")
-        if _lies_in_a_tile(inverse(aligned.move), first):
-            return _match(_reversed(aligned), "tile")
-        times = {first.shot.captured, second.shot.captured} - {None}
-        if len(times) < 2 and aligned.overlay.covers_enough_for_a_copy():
+            match = _match(aligned, "tile")
+        elif _lies_in_a_tile(inverse(aligned.move), first):
+            match = _match(_reversed(aligned), "tile")
+        elif len(capture_times) < 2 and aligned.overlay.covers_enough_for_a_copy():
             match = _as_one_exposure(aligned)
-            if match:
-                return match
-    if only_backdrop_is_shared(*_in_colour(aligned, BACKDROP_SIDE), aligned.boxes):
+    # Two leaves of one colour and outline pass for one exposure, and differ only in their detail.
+    in_doubt = match is None or aligned.overlay.has_other_detail()
+    if in_doubt and _only_backdrop_is_shared(aligned):
         return None
-    return _match(aligned, "subject")
+    return match or _match(aligned, "subject")
+
+
+def _only_backdrop_is_shared(aligned: _Aligned) -> bool:
+    return only_backdrop_is_shared(*_in_colour(aligned, BACKDROP_SIDE), aligned.boxes)
 
 
 def _as_one_exposure(aligned: _Aligned) -> Match | None:
@@ -194,13 +202,24 @@ def _as_one_exposure(aligned: _Aligned) -> Match | None:
     if lacking is None:
         return None
     they_lack, we_lack = lacking
-    match = _match(aligned, "copy" if min(lacking) < _CONTAINED else "overlap")
-    if abs(they_lack - we_lack) > _WIDER_BY:
-        match.wider_view = 1 if they_lack > we_lack else -1
-    elif _is_turned_askew(move):  # both show it all, but the turned one has blank corners and looser boxes
+    contained = min(lacking) < _CONTAINED and not _may_be_a_tile(aligned.move)
+    match = _match(aligned, "copy" if contained else "overlap")
+    if max(lacking) < _CONTAINED and _is_turned_askew(move):
+        # Both show it all, but the turned one has blank corners and looser boxes.
         match.wider_view = 1 if painted_share(ours) < painted_share(theirs) else -1
+    elif abs(they_lack - we_lack) > _WIDER_BY:
+        match.wider_view = 1 if they_lack > we_lack else -1
     match.compared_side = side_to_compare_at(aligned.first.shot, aligned.second.shot, move_of(match))
     return match
+
+
+def _may_be_a_tile(move: Array) -> bool:
+    """Whether one image fills a corner of the other, which may then be a mosaic whose seams are too faint to find."""
+    if area_ratio(move) > 1:
+        move = inverse(move)
+    corners = move[:2] @ _UNIT_CORNERS
+    in_a_corner = (np.minimum(abs(corners), abs(1 - corners)).max(axis=0) < _IN_A_CORNER).any()
+    return bool(in_a_corner and area_ratio(move) < _LARGEST_TILE)
 
 
 def _is_turned_askew(move: Array) -> bool:
@@ -208,11 +227,10 @@ def _is_turned_askew(move: Array) -> bool:
 
 
 def _judge_tiles(aligned: _Aligned) -> Match | None:
-    """A mosaic is made of files, so only the very same pixels count."""
+    if _only_backdrop_is_shared(aligned):
+        return None
     if not aligned.same_pixels:
-        return None
-    if only_backdrop_is_shared(*_in_colour(aligned, BACKDROP_SIDE), aligned.boxes):
-        return None
+        return _match(aligned, "subject")
     if aligned.first.view.region == WHOLE:
         return _match(aligned, "tile")
     if aligned.second.view.region == WHOLE:
@@ -221,7 +239,7 @@ def _judge_tiles(aligned: _Aligned) -> Match | None:
 
 
 def _lies_in_a_tile(move: Array, mosaic: _Side) -> bool:
-    xs, ys = move[:2] @ np.array([[0, 1, 1, 0], [0, 0, 1, 1], [1, 1, 1, 1]])
+    xs, ys = move[:2] @ _UNIT_CORNERS
     return any(
         min(xs.min() - x1, ys.min() - y1, x2 - xs.max(), y2 - ys.max()) > -_CONTAINED
         for x1, y1, x2, y2 in tiles_of(mosaic.fingerprint)

@@ -1,0 +1,26 @@
+import numpy as np
+
+from leafcurate.curation.dedupe.candidates import best_partners, ranked_candidates
+from leafcurate.curation.dedupe.fingerprints import FINGERPRINT, KEYPOINTS
+
+
+def proposed(prints, is_new):
+    return sorted(map(tuple, np.concatenate(ranked_candidates(prints, is_new, 2)).tolist()))
+
+
+def test_the_index_finds_the_same_partners_for_a_few_newcomers_as_for_all():
+    rng, prints = np.random.default_rng(0), np.zeros(1500, FINGERPRINT)
+    for field in ("signatures", "descriptors"):
+        prints[field] = rng.integers(0, 256, prints[field].shape, np.uint8)
+    prints["count"] = KEYPOINTS
+    pairs = [(number, 1499 - number) for number in range(0, 700, 50)]
+    for original, copy in pairs:
+        noise = np.packbits(rng.random((2, KEYPOINTS, 256)) < 0.06, axis=2)
+        prints["descriptors"][copy] = prints["descriptors"][original] ^ noise
+    assert proposed(prints, np.ones(1500, bool)) == pairs
+    assert proposed(prints, np.arange(1500) > 1300) == pairs[:4]
+
+
+def test_a_pair_is_chosen_if_it_is_among_the_best_of_either_member():
+    ranked = np.array([(0, 1), (0, 2), (1, 2), (0, 3)])
+    assert best_partners(ranked, 1).tolist() == [True, True, False, True]
