@@ -18,7 +18,6 @@ from leafcurate.files.images import Pixels
 from leafcurate.schemas.records import Object
 
 TILE_SIDE = 256
-TILE = TILE_SIDE
 _GAP = 6
 _LETTER_SIZE = 12
 _LINE_HEIGHT = 15

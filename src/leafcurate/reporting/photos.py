@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from leafcurate.curation.examples.splits import split_of
+from leafcurate.curation.examples.splits import check_fold, split_of
 from leafcurate.curation.merge.command import MergeOptions
 from leafcurate.curation.opening import open_data
 from leafcurate.curation.resolve.edits import main_origin, origins_in_force
@@ -61,6 +61,7 @@ def open_selection(data: Path, where: str | None, fold: int | None, workers: Wor
 
 def select(data: Path, store: Store, contents: Contents, where: str | None, fold: int | None) -> Selection:
     """A dataset is taken as it would be exported, and other data as it was published."""
+    check_fold(data, contents, fold)
     photos = _dataset_photos(contents, where, fold) if data == store.root else _published_photos(contents, where)
     if where is not None and not photos:
         raise CurateError(f"no image of {data} meets the condition {where}")

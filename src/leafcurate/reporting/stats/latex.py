@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from leafcurate.reporting.stats.tables import Cell, CountTable
 
 _MOST_COLUMNS = 8  # beside a class's name, these fill an article's text width
-_MOST_ROWS = 44  # and these its page
+_MOST_ROWS = 42  # and these its page
 _ESCAPED = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -56,7 +56,7 @@ def _float(table: CountTable, start: int, caption: str) -> str:
     lines = [
         r"\begin{table}[htbp]",
         rf"\centering\caption{{{_as_text(caption)}}}",
-        r"\smallskip\footnotesize\setlength{\tabcolsep}{3.5pt}",
+        r"\smallskip\footnotesize\setlength{\tabcolsep}{3.5pt}\renewcommand{\arraystretch}{1.15}",
         rf"\begin{{tabular}}{{l{'r' * len(table.columns)}}}",
         r"\hline",
         " & ".join(["", *groups]) + r" \\",

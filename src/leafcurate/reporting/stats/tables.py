@@ -62,8 +62,8 @@ def tables_of(counts: Counts, by: str | None = None) -> dict[str, CountTable]:
     """The table of that name, or else every table that has something to say."""
     check_table_name(by)
     tables = {
-        "class": _by_split(counts, "Class", {row.label: row for row in counts.classes}),
-        "stage": _by_split(counts, "Stage", {row.stage: row for row in counts.stages}),
+        "class": _by_split(counts, "Class", {row.label: row for row in counts.classes}, of_boxes=True),
+        "stage": _by_split(counts, "Stage", {row.stage: row for row in counts.stages}, of_boxes=True),
         "class-stage": _stages_of_classes(counts),
         "source": _by_split(counts, "Source", {row.source: row for row in counts.sources}),
         "setting": _by_split(counts, "Setting", {row.setting: row for row in counts.settings}),
@@ -86,13 +86,17 @@ def _cells(counts: Counts, by_split: BySplit) -> list[Cell]:
     return [with_sum[name] for name in _split_names(counts)]
 
 
-def _by_split(counts: Counts, title: str, rows: Mapping[str, _ImagesAndBoxes]) -> CountTable:
+def _by_split(counts: Counts, title: str, rows: Mapping[str, _ImagesAndBoxes], *, of_boxes: bool = False) -> CountTable:
+    """`of_boxes`: the rows sort boxes, not images, so their images need not add up to the total."""
+
     def row(name: str, own: _ImagesAndBoxes) -> list[Cell]:
         return [name, *_cells(counts, own.images), *_cells(counts, own.boxes)]
 
     caption = f"Images and boxes of each {title.lower()}."
-    if sum(sum(own.images.values()) for own in rows.values()) > sum(counts.totals.images.values()):
-        caption += f" An image counts under each {title.lower()} that it shows, and once in the last row."
+    if of_boxes:
+        caption += f" An image counts under each {title.lower()} that it shows, and once in the last row"
+        empty = sum(counts.totals.empty_images.values())
+        caption += f", which includes {empty:,} with no box." if empty else "."
     columns = [(counted, split) for counted in ("images", "boxes") for split in _split_names(counts)]
     return CountTable(caption, title, columns, [row(*named) for named in rows.items()], row(ALL, counts.totals))
 
