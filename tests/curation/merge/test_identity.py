@@ -52,6 +52,12 @@ def test_a_folder_filled_with_other_photos_replaces_none(tmp_path):
         dataset.merge(tmp_path / "source", name="source")
 
 
+def test_a_folder_that_keeps_only_one_of_its_photos_among_new_ones_is_a_new_source(tmp_path):
+    merged(tmp_path, field_files(range(3)))
+    shutil.rmtree(tmp_path / "source")
+    assert sources(merged(tmp_path, field_files(range(2, 5)))) == ["source", "source-2"]
+
+
 def test_a_source_is_known_when_moved_unchanged_moved_with_its_dataset_or_named(tmp_path):
     merged(tmp_path / "old", field_files(range(2)))
     (tmp_path / "old").rename(tmp_path / "new")

@@ -30,7 +30,7 @@ class Identity(NamedTuple):
 
 
 class _Overlap(NamedTuple):
-    earlier: int  # the files that a source had
+    earlier: int  # the readable files that a source had
     shared: int  # those whose photo is there again
     overwritten: int  # those whose name now belongs to another photo
 
@@ -84,8 +84,11 @@ def name_for(identity: Identity, contents: Contents, given: str | None, taken: C
         if name not in taken and _may_be(identity, name, contents):
             overlap = _overlap(identity, name, contents)
             # A folder or memory card that is filled with other photos is another source, though it lies where it did.
-            least = 1 if _is_located(name, contents) else overlap.earlier // 2 + 1
-            if overlap.shared >= max(least, overlap.overwritten):
+            if _is_located(name, contents):
+                mostly_shared = 2 * overlap.shared >= max(min(overlap.earlier, len(identity.images)), 1)
+            else:
+                mostly_shared = 2 * overlap.shared > overlap.earlier
+            if mostly_shared and overlap.shared >= overlap.overwritten:
                 shared[name] = overlap.shared
     if shared:
         return max(reversed(shared), key=shared.__getitem__)  # of equals, the latest
@@ -111,11 +114,11 @@ def _may_be(identity: Identity, name: str, contents: Contents) -> bool:
 def _overlap(identity: Identity, name: str, contents: Contents) -> _Overlap:
     images, counts = set(identity.images.values()), Counter[str]()
     for origin in contents.origins:
-        if origin.source == name and origin.excluded != REPLACED:
+        if origin.source == name and origin.excluded != REPLACED and contents.images[origin.image].readable:
             counts["earlier"] += 1
             if origin.image in images:
                 counts["shared"] += 1
-            elif origin.path in identity.images and contents.images[origin.image].readable:
+            elif origin.path in identity.images:
                 counts["overwritten"] += 1
     return _Overlap(counts["earlier"], counts["shared"], counts["overwritten"])
 
