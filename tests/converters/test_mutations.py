@@ -17,11 +17,14 @@ from converters import test_masks as masks
 from converters import test_tools as tools
 from converters.reading import photo
 from converters.samples import sample_of
+from converters.test_contract import as_workbook
 from support import BLIGHT, SIZE, coco, labelme, shape, write
 
 from leafcurate import CurateError
 from leafcurate.converters.formats import FORMATS, read_source
+from leafcurate.converters.label_map import read_label_map
 from leafcurate.converters.placement import place
+from leafcurate.converters.sensor_table import read_sensor_table
 from leafcurate.converters.source import Source
 
 ROUNDS = int(os.environ.get("LEAFCURATE_FUZZ_ROUNDS", "12"))
@@ -30,6 +33,18 @@ DIALECTS = {
     "labelme polygon": {"a.json": labelme(shape(), shape(points=TRIANGLE, kind="polygon"))},
     "coco polygon": {"c.json": coco({}, {"bbox": [62, 12, 30, 24], "segmentation": [[62, 12, 92, 24, 70, 36]]})},
     "yolo polygon": {"a.txt": "0 0.62 0.15 0.92 0.3 0.7 0.45\n", "classes.txt": BLIGHT},
+    "coco rle": {"c.json": coco({"bbox": [], "segmentation": {"size": [80, 100], "counts": [820, 40, 40, 40, 7060]}})},
+    "cvat mask": {
+        "c.xml": '<annotations><image name="a.jpg" width="100" height="80">'
+        '<mask label="scab" rle="0, 6, 2" left="10" top="20" width="4" height="2"/>'
+        '<ellipse label="scab" cx="50" cy="40" rx="20" ry="10" rotation="30"/></image></annotations>'
+    },
+    "voc turned": {
+        "a.xml": "<annotation><size><width>100</width><height>80</height></size><object><name>scab</name><robndbox>"
+        "<cx>50</cx><cy>40</cy><w>30</w><h>20</h><angle>0.5</angle></robndbox></object></annotation>"
+    },
+    "yolo pose": {"a.txt": "0 0.3 0.5 0.4 0.5 0.2 0.4 2 0.4 0.6 2\n", "data.yaml": "kpt_shape: [2, 3]\nnames: [scab]"},
+    "workbook": dict([as_workbook("t.csv", "file,class,x1,y1,x2,y2\na.jpg,scab,10,20,50,60")]),
     "label-studio brush": tools.task(tools.annotation({"rle": tools.brush(), "brushlabels": ["scab"]})),
     "label-studio min": {"p.json": [tools.FLAT]},
     "label-studio csv": {"p.csv": tools.table(tools.FLAT, tools.FLAT.values())},
@@ -120,3 +135,21 @@ def test_mutations(tmp_path, name):
             boxes = placed_boxes(write(root, {path: data}), tmp_path)
             assert all(0 <= x1 < x2 <= SIZE[0] and 0 <= y1 < y2 <= SIZE[1] for x1, y1, x2, y2 in boxes), data
         write(root, {path: content})
+
+
+@pytest.mark.parametrize(
+    ("read", "name", "text"),
+    [
+        (read_sensor_table, "s.csv", "file,tree,time,wind\na.jpg,12,13 May 2024 10:30,3.2 m/s\nb.jpg,7,2024-05-14,4\n"),
+        (read_label_map, "m.yaml", "LB: tomato/late_blight\n1: scab\nweed: drop\n"),
+        (read_label_map, "m.csv", "from,to\n1,tomato/late_blight\n"),
+    ],
+    ids=["sensors", "yaml map", "table map"],
+)
+def test_files_given_as_options(tmp_path, read, name, text):
+    rng = random.Random(name)
+    assert read(write(tmp_path, {name: text}) / name)
+    for _ in range(ROUNDS):
+        for damaged in (spoil_a_number(text, rng), scramble(text, rng)):
+            with suppress(CurateError):
+                read(write(tmp_path, {name: damaged}) / name)

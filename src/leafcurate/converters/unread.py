@@ -73,7 +73,7 @@ def report_unread_labels(source: Source, entries: Sequence[Entry]) -> None:
         stems = {stem_of(entry.path).casefold() for entry in bare}
         places = [path for path in places if _mentions(source, path, stems)]
     action = "docs/formats.md lists what is read"
-    if not places and len(bare) == len(entries):
+    if not places and len(bare) == len(entries) and (unlabelled or _holds_only_photos(source.root.name)):
         places = _beside(source.root)
         action = "merge the folder that holds both"
     if places:
