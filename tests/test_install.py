@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -36,11 +37,21 @@ def git_url(folder):
     return f"git+{repository.as_uri()}"
 
 
-@pytest.mark.parametrize("package", [wheel, git_url])
-def test_merge_to_export_runs_without_torch_and_train_says_what_to_install(tmp_path, package):
+def pinned_versions(folder):
+    return ROOT / "constraints.txt"
+
+
+def lowest_versions(folder):
+    requirements = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    (folder / "lowest.txt").write_text("\n".join(line.split(",")[0].replace(">=", "==") for line in requirements))
+    return folder / "lowest.txt"
+
+
+@pytest.mark.parametrize(("package", "versions"), [(wheel, pinned_versions), (git_url, lowest_versions)])
+def test_merge_to_export_runs_without_torch_and_train_says_what_to_install(tmp_path, package, versions):
     run(sys.executable, "-m", "venv", "--without-pip", "env", cwd=tmp_path)
     python, curate = tmp_path / "env/bin/python", tmp_path / "env/bin/curate"
-    install = ["install", "--no-compile", "-c", ROOT / "constraints.txt", package(tmp_path)]
+    install = ["install", "--no-compile", "-c", versions(tmp_path), package(tmp_path)]
     run(sys.executable, "-m", "pip", "--python", python, *install, cwd=tmp_path)
     assert not [*tmp_path.glob("env/lib/*/site-packages/torch"), *tmp_path.glob("env/lib/*/site-packages/fiftyone")]
     run(curate, "demo", "--no-train", cwd=tmp_path)
