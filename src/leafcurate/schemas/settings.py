@@ -9,7 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from leafcurate.schemas.errors import UsageError
-from leafcurate.schemas.taxonomy import TaxonomyFile, snake
+from leafcurate.schemas.names import snake
+from leafcurate.schemas.taxonomy import TaxonomyFile
 
 MAX_FOLDS = 20
 

@@ -13,10 +13,11 @@ from leafcurate.curation.resolve.lesions import LESION_SUFFIX
 from leafcurate.curation.resolve.precedence import best_origin
 from leafcurate.curation.store import Contents, Store
 from leafcurate.schemas.errors import FileError
+from leafcurate.schemas.names import name_key
 from leafcurate.schemas.records import Exclusion, Origin
 from leafcurate.schemas.settings import Relabelling
 from leafcurate.schemas.summary import Summary
-from leafcurate.schemas.taxonomy import UNKNOWN_CROP, Taxonomy, squash
+from leafcurate.schemas.taxonomy import UNKNOWN_CROP, Taxonomy
 
 SOURCE_SEPARATOR = ":"  # `batch2:tomato/healthy` is that label in that source alone
 _FULL_LABEL = re.compile(r"\w+/\w+")
@@ -92,14 +93,14 @@ class _MapReader:
         """A name without a crop, such as `rust`, names that class of every crop."""
         if name in labels:
             return [name]
-        spelled = [label for label in labels if squash(label) == squash(name)]
+        spelled = [label for label in labels if name_key(label) == name_key(name)]
         crops = {label.partition("/")[0] for label in labels}
         return sorted(spelled or {self._resolved(name, crop) for crop in crops}.intersection(labels))
 
     def _label_for(self, target: str, old: str) -> str:
         if _FULL_LABEL.fullmatch(target) and target == target.lower():
             return target
-        same = [label for label in sorted(self._labels) if squash(label) == squash(target)]
+        same = [label for label in sorted(self._labels) if name_key(label) == name_key(target)]
         return same[0] if same else self._resolved(target, old.partition("/")[0])
 
     def _resolved(self, name: str, crop: str) -> str:

@@ -7,7 +7,7 @@ from collections import Counter
 
 from leafcurate.curation.resolve import reviews
 from leafcurate.curation.resolve.conflicts import BOX_CONFLICT, LABEL_CONFLICT, Reconciler
-from leafcurate.curation.resolve.duplicates import Copy, both_ways, mark_duplicates  # noqa: F401
+from leafcurate.curation.resolve.duplicates import Copy, mark_duplicates
 from leafcurate.curation.resolve.edits import DROPPED, main_origin, origins_in_force
 from leafcurate.curation.resolve.groups import regroup
 from leafcurate.curation.resolve.lesions import separate_lesions

@@ -3,7 +3,7 @@
 import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from leafcurate.curation.resolve.components import group_names
 from leafcurate.curation.resolve.mosaics import MOSAIC, chaining_mosaics, mosaics_in
@@ -12,28 +12,9 @@ from leafcurate.curation.store import Contents
 from leafcurate.schemas.exclusions import AUGMENTED, REPLACED
 from leafcurate.schemas.records import SPLITS, Image, Origin, Placement, Split
 
-Node = TypeVar("Node", str, int)
-
 BUILT_IN_FIELDS = ("source", "folder", "day")
 _ALWAYS_GROUPED = ("leaf", "fruit", "photo", "group")
 _NUMBERED_ON_EACH_PLANT = ("leaf", "fruit")
-
-
-class Components(Generic[Node]):
-    """Union-find. A component is named by its least member, whatever the order of the joins."""
-
-    def __init__(self) -> None:
-        self._parent: dict[Node, Node] = {}
-
-    def find(self, node: Node) -> Node:
-        while (parent := self._parent.get(node, node)) != node:
-            self._parent[node] = self._parent.get(parent, parent)
-            node = self._parent[node]
-        return node
-
-    def join(self, first: Node, second: Node) -> None:
-        first, second = sorted((self.find(first), self.find(second)))
-        self._parent[second] = first
 
 
 class Link(NamedTuple):
@@ -67,9 +48,6 @@ def regroup(contents: Contents, origins: dict[str, list[Origin]], fixed: Mapping
         _reunite(members)
         if fixed:
             exclude_beside_test(members, fixed)
-            for image in members:
-                if not image.in_use:
-                    image.placement = None, None, None
     moved = sum(images[image_id].in_use and images[image_id].placement != place for image_id, place in before.items())
     if moved:
         notes.append(f"{moved} images changed split, because they now share a group with held-out images")
@@ -122,7 +100,7 @@ def by_group(images: Iterable[Image]) -> dict[str, list[Image]]:
     return groups
 
 
-def stated_subjects(origin: Origin, key_names: Collection[str]) -> Iterator[tuple[str, str]]:
+def _stated_subjects(origin: Origin, key_names: Collection[str]) -> Iterator[tuple[str, str]]:
     """The keys of these names, and the tree, or else the plot, which takes in its leaves and fruit."""
     plant = tree_or_plot(origin)
     if plant:
@@ -140,7 +118,7 @@ def tree_or_plot(origin: Origin) -> tuple[str, str] | None:
 
 
 def _subjects(origin: Origin, image: Image, group_by: list[str]) -> Iterator[tuple[str, str]]:
-    yield from stated_subjects(origin, (*_ALWAYS_GROUPED, *group_by))
+    yield from _stated_subjects(origin, (*_ALWAYS_GROUPED, *group_by))
     if origin.excluded:
         return
     if "source" in group_by:
