@@ -13,24 +13,28 @@ from itertools import count
 from typing import NamedTuple
 
 import pytest
-from PIL import ImageOps
+from PIL import ExifTags, Image, ImageOps
 from support import encoded, labelme, manifest, picture, shape, write
 
 from leafcurate import CurateError, Dataset, audit
 from leafcurate.curation.store import Store
 
 SIZE = (200, 160)
-PHOTOS = 10
+PHOTOS = 8
 LABELS = ("tomato/late_blight", "tomato/early_blight")
 BOXES = ((20, 20, 100, 90), (110, 60, 190, 150), (30, 80, 90, 150))
-VARIANTS = ("original", "recompressed", "mirrored")
+VARIANTS = ("original", "recompressed", "mirrored", "revisited")  # the last is another exposure, a day later
 
 
 @cache
 def photo_file(photo, variant):
     pixels = picture(100 + photo, SIZE)
     pixels = ImageOps.mirror(pixels) if variant == "mirrored" else pixels
-    return encoded(pixels, quality=85 if variant == "recompressed" else 95)
+    exif = Image.Exif()
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = (
+        f"2024:05:0{1 + (variant == 'revisited')} {photo:02}:00:00"
+    )
+    return encoded(pixels, exif=exif, quality=85 if variant == "recompressed" else 95)
 
 
 def turned(objects, variant):
@@ -54,6 +58,10 @@ class File(NamedTuple):
     merged_at: int = 0
     upstream: frozenset = frozenset()  # for a file of an export
     corrected: bool = False
+
+    @property
+    def exposure(self):
+        return self.photo, self.variant == "revisited"
 
 
 class Model:
@@ -115,7 +123,7 @@ class Session:
 
         self.change(lambda: self.dataset.merge(self.root / name, boxes="leaf"), update)
 
-    def merge(self, photos=3):
+    def merge(self, photos=4):
         name, files = f"{self.random.choice('az')}{next(self.clock)}", {}
         for photo in self.random.sample(range(PHOTOS), photos):
             objects = self.annotation(photo, mistakes=0.15 if files else 0)
@@ -222,7 +230,7 @@ class Session:
         for image_id, places in copies.items():
             image, says = contents.images[image_id], self.model.with_a_say(places)
             assert image.status == "kept"
-            assert len({files[place].photo for place in places}) == 1, "a photo is the duplicate of another"
+            assert len({files[place].exposure for place in places}) == 1, "a photo is the duplicate of another"
             if image.annotation == "conflict":
                 assert named & set(places)
                 assert len({file.objects for file in says}) > 1, "copies that agree are held back"
@@ -250,8 +258,9 @@ STEPS = {
 @pytest.mark.parametrize("seed", range(int(os.environ.get("LEAFCURATE_SEQUENCES", "3"))))
 def test_no_sequence_of_commands_loses_a_photo_or_an_annotation_or_leaks(tmp_path, seed):
     session = Session(tmp_path, seed)
-    session.merge(photos=8)
-    for step in [*session.random.choices(list(STEPS), list(STEPS.values()), k=14), Session.export]:
+    session.merge(photos=7)
+    session.merge()
+    for step in [*session.random.choices(list(STEPS), list(STEPS.values()), k=12), Session.export]:
         print(step.__name__)
         step(session)
         session.check()

@@ -4,6 +4,7 @@ Everything here is worked out afresh after each change, so the result does not d
 """
 
 from collections import Counter
+from collections.abc import Collection
 
 from leafcurate.curation.resolve import reviews
 from leafcurate.curation.resolve.conflicts import BOX_CONFLICT, LABEL_CONFLICT, Reconciler
@@ -11,6 +12,7 @@ from leafcurate.curation.resolve.duplicates import Copy, mark_duplicates
 from leafcurate.curation.resolve.edits import DROPPED, main_origin, origins_in_force
 from leafcurate.curation.resolve.groups import regroup
 from leafcurate.curation.resolve.lesions import separate_lesions
+from leafcurate.curation.resolve.mosaics import count_excluded_mosaics
 from leafcurate.curation.resolve.near_copies import hold_back_near_copies
 from leafcurate.curation.resolve.precedence import best_origin, usable_origins
 from leafcurate.curation.resolve.published import fixed_test_images
@@ -22,27 +24,37 @@ _WORKED_OUT = (LABEL_CONFLICT, BOX_CONFLICT, reviews.OVERRULED)
 
 def resolve_annotations(contents: Contents) -> list[str]:
     """Bring the images up to date, and return notes for the user."""
-    origins = origins_in_force(contents)
+    origins, excluded_mosaics = origins_in_force(contents), count_excluded_mosaics(contents)
     contents.images = {image_id: contents.images[image_id] for image_id in origins}
     contents.findings = [finding for finding in contents.findings if finding.kind not in _WORKED_OUT]
     for image in contents.images.values():
         if image.readable:
             _take_best_origin(image, origins[image.id])
     _apply_reviews(contents, origins)
+    fixed = fixed_test_images(contents)
+    _resolve_copies(contents, origins, fixed)
+    _credit_first_sources(contents, origins)
+    notes = regroup(contents, origins, fixed) + separate_lesions(contents)
+    more_mosaics = count_excluded_mosaics(contents) - excluded_mosaics
+    if more_mosaics > 0:
+        notes.append(f"{more_mosaics} mosaics are excluded, as the photos that they show cannot all share a split")
+    return notes
+
+
+def _resolve_copies(contents: Contents, origins: dict[str, list[Origin]], fixed: Collection[str]) -> None:
+    """Mark the duplicates, exclude photos with their copies, and reconcile what the remaining copies say."""
+    images = contents.images
     rejected = {review.image for review in contents.reviews if review.decision == "exclude"}
     edited = {review.image for review in contents.reviews if review.objects is not None} - rejected
     reviewed = edited - {review.image for review in contents.reviews if review.unconfirmed}
-    fixed = fixed_test_images(contents)
     # A fixed test image stays in use before a reviewed one, and that before any other.
     copies = mark_duplicates(contents, Counter(dict.fromkeys(fixed, 2)) + Counter(edited))
     # A photo that `exclude` took out, perhaps for its very label, still casts doubt on its near copies.
-    matched = {image_id for match in contents.matches for image_id in (match.first, match.second)}
-    witnesses = {
-        image_id for image_id in matched & contents.images.keys() if contents.images[image_id].in_use
-    } - rejected
+    matched = {image_id for match in contents.matches for image_id in (match.first, match.second)} - rejected
+    witnesses = {image_id for image_id in matched if image_id in images and images[image_id].in_use}
     _exclude_photos(contents, copies, rejected)
     reconciler = Reconciler(origins)
-    for image in contents.images.values():
+    for image in images.values():
         if image.status != "kept" or (image.id not in copies and len(origins[image.id]) == 1):
             continue
         own_copies = [copy for copy in copies.get(image.id, []) if copy.image.in_use]
@@ -50,9 +62,7 @@ def resolve_annotations(contents: Contents) -> list[str]:
             contents.findings += reviews.compare_copies(image, [copy.image for copy in own_copies], reviewed, origins)
         else:
             contents.findings += reconciler.reconcile(image, own_copies)
-    _credit_first_sources(contents, origins)
     contents.findings += hold_back_near_copies(contents, origins, witnesses, reviewed)
-    return regroup(contents, origins, fixed) + separate_lesions(contents)
 
 
 def _take_best_origin(image: Image, origins: list[Origin]) -> None:

@@ -27,7 +27,7 @@ class Link(NamedTuple):
 
 def regroup(contents: Contents, origins: dict[str, list[Origin]], fixed: Mapping[str, Collection[Split]]) -> list[str]:
     """Set each image's group, and keep every group inside one split. Returns notes for the user."""
-    images, notes = contents.images, []
+    images = contents.images
     before = {image.id: image.placement for image in images.values() if image.split or image.fold}
     for image in images.values():
         if not image.in_use:
@@ -41,17 +41,13 @@ def regroup(contents: Contents, origins: dict[str, list[Origin]], fixed: Mapping
         chaining = chaining_mosaics(contents, mosaics, _group_of(contents, origins, without=left_out), fixed) - restored
         for image_id in chaining:
             images[image_id].exclude(MOSAIC)
-        if chaining:
-            notes.append(f"{len(chaining)} mosaics are excluded, as the photos that they show cannot all share a split")
         left_out |= chaining
     for members in _set_groups(contents, _group_of(contents, origins, without=left_out)):
         _reunite(members)
         if fixed:
             exclude_beside_test(members, fixed)
     moved = sum(images[image_id].in_use and images[image_id].placement != place for image_id, place in before.items())
-    if moved:
-        notes.append(f"{moved} images changed split, because they now share a group with held-out images")
-    return notes
+    return [f"{moved} images changed split, because they now share a group with held-out images"] if moved else []
 
 
 def _group_of(contents: Contents, origins: dict[str, list[Origin]], without: Collection[str]) -> dict[str, str]:

@@ -24,6 +24,10 @@ def mosaics_in(contents: Contents) -> set[str]:
     return {image.id for image in images.values() if (image.duplicate_of or image.id) in originals}
 
 
+def count_excluded_mosaics(contents: Contents) -> int:
+    return sum(image.reason == MOSAIC for image in contents.images.values()) if contents.matches else 0
+
+
 def chaining_mosaics(
     contents: Contents, mosaics: set[str], chain_of: Mapping[str, str], fixed: Collection[str]
 ) -> set[str]:
