@@ -60,10 +60,11 @@ TABLES = {
 
 
 def prepare(folder: Path, toy: bool) -> None:
-    from leafcurate import Dataset
+    from leafcurate import CurateError, Dataset
 
     with TemporaryDirectory() as scratch:
-        (dataset := Dataset(Path(scratch, "leaves"))).merge(inputs.CORPUS / "plantdoc", only="cherry/*" if toy else ())
+        dataset = Dataset(Path(scratch, "leaves"))
+        dataset.merge(inputs.CORPUS / "plantdoc", only="cherry/*" if toy else ())
         dataset.split("85:15:0", keep_test=True)
         dataset.export(folder / "plantdoc", max_side=SIDE)
     for photo in folder.glob("plantdoc/images/*/*.jpg"):
@@ -76,7 +77,12 @@ def prepare(folder: Path, toy: bool) -> None:
         from leafcurate.detectors.models.build import build
 
         for model in ("aslvn", "yolov8s"):
-            print(model, "starts from", build(ModelConfig(model=model, classes=["a"]), pretrained=True).start)
+            try:
+                print(model, "starts from", build(ModelConfig(model=model, classes=["a"]), pretrained=True).start)
+            except CurateError as error:
+                if model == "aslvn":
+                    raise
+                print(f"yolov8s and bsmamba will start from scratch: {error}")
 
 
 def run(folder: Path, out: Path, toy: bool) -> None:
@@ -88,7 +94,8 @@ def run(folder: Path, out: Path, toy: bool) -> None:
     dataset.split("85:15:0", keep_test=True)
     for name, stated in RUNS.items():
         options = dict(stated)
-        dataset.augment(recipe := options.pop("recipe", "none"))
+        recipe = options.pop("recipe", "none")
+        dataset.augment(recipe)
         epochs = 1 if toy else math.ceil(EPOCHS / GROWTH[recipe])  # the same number of steps
         pretrained = not toy and (weights or options["model"] == "aslvn")
         train(
@@ -105,7 +112,7 @@ def run(folder: Path, out: Path, toy: bool) -> None:
             shutil.rmtree(out / name, ignore_errors=True)
             print_step(evaluate(*(out / run for run in runs), out=out / name))
     _, *ours = json.loads((out / "comparison/scores.json").read_text())["models"]
-    best, gain = max(model["headline"]["figures"]["map50"]["value"] for model in ours), ours[0]["gain"]
+    best, gain = max((m["drawn"] or m["headline"])["figures"]["map50"]["value"] for m in ours), ours[0]["gain"]
     print(f"Best mAP50 of the two detectors: {best:.3f}; the goal is {GOAL_MAP50}")
     print(
         "bsmamba over yolov8s: {value:+.3f} ({low:+.3f} to {high:+.3f});".format(**gain),
@@ -125,6 +132,9 @@ if __name__ == "__main__":
     if given.step == "prepare":
         prepare(given.folder, given.toy)
     else:
+        from leafcurate.parallel.process import claim_process
+
+        claim_process()
         os.environ["HF_HUB_OFFLINE"] = "1"
         signal.signal(signal.SIGALRM, lambda *_: sys.exit(3))
         signal.alarm(given.seconds)

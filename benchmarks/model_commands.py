@@ -19,14 +19,16 @@ def main() -> None:
     small, large = inputs.kept(inputs.small), inputs.kept(inputs.large, 50)
     lend_ultralytics_a_font()
     with scratch_folder() as scratch:
-        (leaves := Dataset(scratch / "leaves")).merge(small)
+        leaves, orchard = Dataset(scratch / "leaves"), Dataset(scratch / "orchard")
+        leaves.merge(small)
         leaves.split("4:2:4")
         leaves.export(scratch / "yolo")
         write_orchard(scratch / "trees")
-        (orchard := Dataset(scratch / "orchard")).merge(scratch / "trees", sensors=scratch / "trees" / "readings.csv")
+        orchard.merge(scratch / "trees", sensors=scratch / "trees" / "readings.csv")
         orchard.split()
-        train(leaves, "yolov8s", yolo := scratch / "yolov8s", epochs=1, imgsz=SIDE, pretrained=False)
-        train(orchard, "aslvn", aslvn := scratch / "aslvn", epochs=3, imgsz=96, pretrained=False)
+        yolo, aslvn = scratch / "yolov8s", scratch / "aslvn"
+        train(leaves, "yolov8s", yolo, epochs=1, imgsz=SIDE, pretrained=False)
+        train(orchard, "aslvn", aslvn, epochs=3, imgsz=96, pretrained=False)
         jobs = {
             "predict, 50 photos": (["predict", yolo, small], partial(predict, yolo, small), ["predict", small]),
             "predict, 50 of 12 MP": (["predict", yolo, large], partial(predict, yolo, large), ["predict", large]),

@@ -26,12 +26,14 @@ TREES = 500
 
 def orchard(folder: Path, trees: int, seed: int) -> Dataset:
     source = write_orchard(folder / "photos", trees, seed=seed)
-    (dataset := Dataset(folder / "dataset")).merge(source, sensors=source / READINGS)
+    dataset = Dataset(folder / "dataset")
+    dataset.merge(source, sensors=source / READINGS)
     return dataset
 
 
 def stage_accuracy(run: Path, data: Dataset, sensors: bool) -> str:
-    evaluate(run, data=data, sensors=sensors, out=(out := run / f"eval-{sensors}"))
+    out = run / f"eval-{sensors}"
+    evaluate(run, data=data, sensors=sensors, out=out)
     [model] = json.loads((out / "scores.json").read_text())["models"]
     stages = "{value:.3f} ({low:.3f} to {high:.3f})".format(**model["stages"]["balanced_accuracy"])
     return f"stages {stages}, mAP50 {model['headline']['figures']['map50']['value']:.3f}"
@@ -63,7 +65,8 @@ def season(config: ModelConfig, gap: Callable[[Array, Array], float]) -> tuple[f
     for tree in range(TREES):
         states, eyes = np.array(states_on(np.random.default_rng(tree), SEASON)), np.random.default_rng((tree, 1))
         belief, last, due, believed = read_prior().first_belief(), 0, 0.0, np.zeros(SEASON + 1, int)
-        while (day := round(due)) < SEASON:
+        while round(due) < SEASON:
+            day = round(due)
             belief = step(belief, rates, day - last, chances[:, eyes.choice(chances.shape[1], p=chances[states[day]])])
             believed[day:], last, due, visits = belief.argmax(), day, due + gap(belief, rates), visits + 1
         believed[SEASON] = states[-1]  # a change that is never found is late until the season ends

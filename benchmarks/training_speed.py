@@ -20,6 +20,7 @@ from leafcurate.detectors.evaluation.comparison import latency
 from leafcurate.detectors.inference.onnx_network import OnnxNetwork
 from leafcurate.detectors.inference.torch_network import TorchNetwork
 from leafcurate.detectors.models.build import build
+from leafcurate.parallel.process import claim_process
 
 SIDE = 320
 MODELS = ("yolov8s", "bsmamba", "aslvn")
@@ -27,21 +28,10 @@ MODELS = ("yolov8s", "bsmamba", "aslvn")
 
 def training(dataset: Dataset, scratch: Path) -> None:
     lend_ultralytics_a_font()
-    images = dataset.export(scratch / "yolo").table["train"]["images"]
+    images = dataset.export(scratch / "yolo", mix="lab=1").table["train"]["images"]
     stock = float(peer("ultralytics_train", scratch / "yolo/data.yaml", SIDE, scratch / "stock", python=sys.executable))
-    curate(
-        "train",
-        dataset.path,
-        "--model",
-        "yolov8s",
-        "--out",
-        scratch / "run",
-        "--epochs",
-        1,
-        "--imgsz",
-        SIDE,
-        "--no-pretrained",
-    )
+    options = ["--model", "yolov8s", "--epochs", 1, "--imgsz", SIDE, "--no-pretrained", "--mix", "lab=1"]
+    curate("train", dataset.path, "--out", scratch / "run", *options)
     ours = json.loads((scratch / "run/metrics.json").read_text())["seconds"]
     print(f"images a second at {SIDE} px: ours {images / ours:.1f}, stock {images / stock:.1f} ({stock / ours:.2f}x)")
 
@@ -66,8 +56,10 @@ def latencies(dataset: Dataset, scratch: Path) -> None:
 
 
 if __name__ == "__main__":
+    claim_process()  # as the command line does
     with TemporaryDirectory() as folder:
-        (leaves := Dataset(Path(folder, "leaves"))).merge(inputs.CORPUS / "field-labelme")
+        leaves = Dataset(Path(folder, "leaves"))
+        leaves.merge(inputs.CORPUS / "field-labelme")
         leaves.split("5:1:4")
         training(leaves, Path(folder))
         latencies(leaves, Path(folder))

@@ -24,7 +24,7 @@ def test_ultralytics_still_calls_the_private_names_that_we_override():
 
 HOST = """
 import json, logging, os, random, sys
-import cv2, numpy, PIL.Image, torch, torch._dynamo
+import cv2, numpy, PIL.Image, polars, torch, torch._dynamo
 
 def state():
     return dict(

@@ -55,13 +55,13 @@ def test_a_run_holds_weights_config_and_metrics_and_leaves_the_data_alone(tmp_pa
 
 
 def test_sensors_are_standardised_on_train_alone(tmp_path):
-    write(tmp_path, {"s.csv": "file,heat\n" + "".join(f"p{seed},{seed}\n" for seed in range(9))})
+    write(tmp_path, {"s.csv": "file,temperature\n" + "".join(f"p{seed},{seed}\n" for seed in range(9))})
     dataset = merged(tmp_path, field_files(range(10)), sensors=tmp_path / "s.csv")
     dataset.split()
     train(dataset, "aslvn", tmp_path / "run", **QUICK)
     [sensor] = load_detector(tmp_path / "run").config.sensors
     assert sensor.mean == pytest.approx(
-        np.mean([i.sensors["heat"] for i in dataset.images() if i.split == "train" and i.sensors])
+        np.mean([i.sensors["temperature"] for i in dataset.images() if i.split == "train" and i.sensors])
     )
 
 
@@ -101,7 +101,7 @@ def test_fine_tuning_keeps_what_the_run_knows_of_each_class_whatever_its_number(
 
 def test_a_fine_tuned_run_is_never_scored_on_what_the_first_run_saw(tmp_path, orchard, run):
     changed = Dataset(shutil.copytree(orchard.path, tmp_path / "dataset"))
-    changed.split("1:5:5", fresh=True)
+    changed.split("1:7:4", fresh=True)
     train(changed, None, tmp_path / "tuned", from_run=run / "best.safetensors", epochs=1)
     first = {image.id: image.split for image in orchard.images()}
     unseen = [image for image in changed.images() if image.split == first[image.id] == "test"]

@@ -1,0 +1,144 @@
+"""Does merging lab photos into field photos give a better field detector than the field photos alone?
+
+    python benchmarks/field_mix.py OUT      18 runs of five minutes; the same command goes on after a stop
+
+Both sides have the same split of the field photos and the same minutes, and are scored on the field test photos.
+`--toy` is a proof of a minute or two, whose scores mean nothing.
+"""
+
+import argparse
+import json
+import shutil
+import statistics
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import inputs
+import numpy as np
+from timing import curate
+
+from leafcurate import Dataset
+
+FIELD = "plantdoc"
+RATIOS = "5:1:4"  # few photos to train on, as a researcher has, and enough to test on
+LAB_ONLY_CLASS = "tomato/late_blight"
+TIMES = 15
+TOY_PHOTOS = 6  # of each class
+WARP = 0.06  # of a side: enough that a simulated photo is no copy of its original
+GOAL, TOLERANCE = 3, -1  # points of mAP50
+
+
+class Case(NamedTuple):
+    crop: str
+    lab_times: int  # 0 for the field photos alone
+    withheld: str | None = None  # a class whose field photos only test
+
+
+CASES = {
+    "tomato-alone": Case("tomato", 0),
+    "tomato-merged": Case("tomato", 1),
+    f"tomato-merged-{TIMES}x": Case("tomato", TIMES),
+    "tomato-lab-only-class": Case("tomato", 1, LAB_ONLY_CLASS),
+    "apple-alone": Case("apple", 0),
+    "apple-merged": Case("apple", 1),
+}
+
+
+def simulated_lab(folder: Path, times: int, every: int) -> Path:
+    """Synthetic lab photos: PlantVillage's tomato leaves, each bent, turned and relit anew."""
+    rng = np.random.default_rng(0)
+    for photo in sorted((inputs.CORPUS / "plantvillage-tomato").glob("*/*"))[::every]:
+        pixels = cv2.imread(str(photo))
+        height, width = pixels.shape[:2]
+        grid = np.dstack(np.meshgrid(np.arange(width), np.arange(height)))
+        (folder / photo.parent.name).mkdir(parents=True, exist_ok=True)
+        for _ in range(times):
+            shifts = cv2.resize(rng.normal(0, WARP * width, (5, 5, 2)), (width, height), interpolation=cv2.INTER_CUBIC)
+            bent = cv2.remap(
+                pixels, (grid + shifts).astype(np.float32), None, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT
+            )
+            relit = np.clip(np.rot90(bent, rng.integers(4)) * rng.uniform(0.85, 1.15, 3), 0, 255).astype(np.uint8)
+            cv2.imwrite(str(folder / photo.parent.name / f"synthetic-{rng.bytes(8).hex()}.jpg"), relit)
+    return folder
+
+
+def field_dataset(folder: Path, crop: str, toy: bool) -> Path:
+    if not folder.exists():
+        dataset = Dataset(folder.with_suffix(".unfinished"))
+        dataset.merge(inputs.CORPUS / FIELD, only=f"{crop}/*")
+        if toy:
+            dataset.exclude(cap=TOY_PHOTOS)
+        dataset.split(RATIOS)
+        dataset.path.rename(folder)
+    return folder
+
+
+def dataset_of(out: Path, name: str, given: argparse.Namespace) -> Path:
+    """The lab photos join a dataset that is split already, so the field photos stay where they are."""
+    case, folder = CASES[name], out / name / "dataset"
+    field = field_dataset(out / f"{case.crop}-field", case.crop, given.toy)
+    if not case.lab_times:
+        return field
+    if not folder.exists():
+        shutil.rmtree(folder.with_suffix(".unfinished"), ignore_errors=True)
+        dataset = Dataset(shutil.copytree(field, folder.with_suffix(".unfinished")))
+        dataset.merge(inputs.CORPUS / f"plantvillage-{case.crop}")
+        if case.lab_times > 1:
+            dataset.merge(inputs.kept(simulated_lab, case.lab_times - 1, 200 if given.toy else 1))
+        dataset.split()
+        if case.withheld:
+            dataset.exclude(f"source = '{FIELD}' and label = '{case.withheld}' and split != 'test'")
+        dataset.path.rename(folder)
+    return folder
+
+
+def scores_of(out: Path, name: str, seed: int, given: argparse.Namespace) -> dict[str, float]:
+    """Points of AP50 on the field test photos, for each class and as their mean."""
+    case, dataset = CASES[name], Dataset(dataset_of(out, name, given))
+    options = ["--model", given.model, "--seed", seed, "--imgsz", 64 if given.toy else 256]
+    options += ["--minutes", 0.05 if given.toy else given.minutes, "--epochs", 10_000]  # so that only the time ends it
+    run = out / name / f"{given.model}-{given.minutes:g}-minutes-seed-{seed}"
+    if case.lab_times:
+        options += [text for share in given.mix for text in ("--mix", share)]
+        run = run.with_name("-".join([run.name, Path(given.recipe).stem, *given.mix]))
+    if not (run / "eval" / "scores.json").exists():
+        dataset.augment(given.recipe if case.lab_times else "none")
+        curate("train", dataset.path, "--out", run, "--resume", *options)
+        curate("eval", run, "--data", out / f"{case.crop}-field", "--out", run / "eval")
+    [scored] = json.loads((run / "eval" / "scores.json").read_text())["models"]
+    assert scored["photos"] == "field photos with drawn boxes", scored["photos"]
+    rows = scored["classes"] | {"mean": scored["headline"]}
+    return {label: 100 * row["figures"]["map50"]["value"] for label, row in rows.items()}
+
+
+def main(given: argparse.Namespace) -> None:
+    means: dict[tuple[str, str], float] = {}
+    for name, case in CASES.items():
+        if given.cases and name not in given.cases and not (name.endswith("-alone") and case.crop in str(given.cases)):
+            continue
+        runs = [scores_of(given.out, name, seed, given) for seed in range(1 if given.toy else given.seeds)]
+        if not case.lab_times:
+            means |= {(case.crop, label): statistics.fmean(run[label] for run in runs) for label in runs[0]}
+        label = case.withheld or "mean"
+        points = [run[label] for run in runs]
+        line = f"{name}: {statistics.fmean(points):.1f} (seeds: {', '.join(f'{point:.1f}' for point in points)})"
+        gain = statistics.fmean(points) - means[case.crop, label]
+        if case.withheld:
+            line += f", the AP50 of {label}; from its field photos it is {means[case.crop, label]:.1f}"
+        elif case.lab_times:
+            line += f", {gain:+.1f} on the field photos alone; the least allowed is {TOLERANCE}, the goal +{GOAL}"
+        print(line, flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--cases", nargs="+", choices=CASES, help="with their crop's field photos alone")
+    parser.add_argument("--model", default="aslvn")
+    parser.add_argument("--minutes", type=float, default=5)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--mix", action="append", default=[], help="for the merged side, as for `curate train`")
+    parser.add_argument("--recipe", default="none", help="for the merged side")
+    parser.add_argument("--toy", action="store_true")
+    main(parser.parse_args())
