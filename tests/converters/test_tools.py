@@ -268,3 +268,15 @@ def test_a_broken_shard_costs_only_its_own_photos(tmp_path):
     shard = parquet([{"image": photo(), "label": "scab"}])
     reading = Reading(tmp_path, {"0.parquet": shard[:-20], "1.parquet": shard})
     assert (reading.photos, reading.kinds) == ({"1.parquet/row 1": "scab"}, ["broken_annotation"])
+
+
+def test_a_numbered_crop_column_keeps_two_crops_apart(tmp_path):
+    rows = [{"image": photo(), "crop": crop, "disease": "healthy"} for crop in (0, 1)]
+    reading = Reading(tmp_path, {"t.parquet": parquet(rows, crop={"names": ["apple", "grape"]})})
+    assert list(reading.photos.values()) == ["apple/healthy", "grape/healthy"]
+
+
+def test_a_choice_among_drawn_photos_is_no_new_class(tmp_path):
+    tasks = task(annotation(RECTANGLE))["p.json"] + task(annotation({"choices": ["blurred"]}), image="b.jpg")["p.json"]
+    images = by_path(merged(tmp_path, {"a.jpg": jpeg(), "b.jpg": jpeg(1, field=False), "p.json": tasks}))
+    assert (images["b.jpg"].annotation, images["b.jpg"].image_label) == ("unlabelled", None)

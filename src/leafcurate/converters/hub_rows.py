@@ -31,6 +31,8 @@ def add_rows(source: Source, file: str, rows: Sequence[tuple[Entry, Row]], names
     """Give each entry its row's boxes or classes. `names` are those that the file itself holds."""
     columns = list(dict.fromkeys(column for _, row in rows for column in row))
     more, names = PhotoColumns(columns), _names_in_cards(source, file) | names
+    for column in set(names) & {more.crop, more.split, *more.stages}:
+        rows = [(entry, {**row, column: _named(row.get(column), names[column])}) for entry, row in rows]
     for entry, row in rows:
         more.describe(entry, row)
         entry.stage = more.stage(row)

@@ -84,6 +84,9 @@ def read(source: Source) -> list[Entry]:
             action = "the ground truth is used" if chosen.ground_truth else "the latest is used"
             source.report("second_annotation", file, f"{path} has {len(rivals)} annotations that differ", action)
         entries.append(_entry(source, file, path, chosen))
+    if any(entry.shapes for entry in entries):
+        for entry in entries:
+            entry.known_class_only = True  # among drawn photos, a choice may as well be "blurred"
     return entries
 
 

@@ -14,7 +14,7 @@ from leafcurate.schemas.records import Split
 
 # Folders that part images from labels, and say nothing of which photo it is.
 PLAIN_FOLDERS = {"images", "image", "imgs", "img", "jpegimages", "photos", "pictures", "labels", "label", "annotations",
-                 "annotation", "ann", "json", "jsons", "xml", "xmls", "txt", "图片", "标注"}  # fmt: skip
+                 "annotation", "ann", "json", "jsons", "xml", "xmls", "txt", "labeltxt", "图片", "标注"}  # fmt: skip
 
 
 def _key(text: str) -> str:
