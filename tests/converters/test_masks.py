@@ -99,6 +99,16 @@ def test_a_lesion_inside_a_ring_is_an_object_of_its_own(tmp_path):
     assert found == [("foreground", *FIRST), ("foreground", 28, 38, 29, 39)]
 
 
+def test_on_a_white_background_zero_is_a_class(tmp_path):
+    files = {"masks/a.png": mask(0, 1, ground=255), "classes.txt": "scab\nrust"}
+    assert of_a(tmp_path, files) == ([("scab", *FIRST), ("rust", *SECOND)], [])
+
+
+def test_words_in_the_sets_own_name_mean_nothing(tmp_path):
+    files = {"human object masks/images/a.jpg": PHOTO, "human object masks/labels/a.png": mask(1, 2)}
+    assert list(Reading(tmp_path, files).photos.values()) == [[("mask value 1", *FIRST), ("mask value 2", *SECOND)]]
+
+
 def test_plantseg(tmp_path):
     files = {
         "images/train/a.jpg": PHOTO,

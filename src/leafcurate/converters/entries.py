@@ -10,6 +10,9 @@ from leafcurate.files.text import number
 from leafcurate.schemas.records import Box, GroupKey, Object, Place, Reading, Setting, Split, Stage
 from leafcurate.schemas.stages import stage_in_prose, stage_named
 
+_STAGE_FIELDS = ("stage", "phase", "severity", "description", "阶段", "时期")
+_LARGEST_SIDE = 1e9  # pixels. Anything larger is a slip, and would overflow later arithmetic
+
 
 class Shape(Struct, gc=False):
     """An object as its file states it: the name is not yet a label, nor the box checked."""
@@ -85,9 +88,8 @@ def set_classes(source: Source, entry: Entry, names: Iterable[str]) -> None:
     if len(distinct) > 1:
         entry.known_class_only = True
         action = f"left unlabelled, for review, unless --map gives '{entry.class_names[0]}' a class"
-        source.report(
-            "several_classes", entry.path, f"{entry.annotation_file} gives it {len(distinct)} classes", action
-        )
+        cause = f"{entry.annotation_file} gives it {len(distinct)} classes"
+        source.report("several_classes", entry.path, cause, action)
 
 
 def drop_shape(source: Source, entry: Entry, cause: str, line: int | None = None) -> None:
@@ -114,7 +116,7 @@ def hold_back(source: Source, entries: Sequence[Entry], cause: str) -> None:
 def declared_size(width: Any, height: Any) -> tuple[float, float]:
     """(0, 0) where a format should state the size and does not."""
     size = number(width), number(height)
-    return size if all(0 < side < 1e9 for side in size) else (0, 0)
+    return size if all(0 < side < _LARGEST_SIDE for side in size) else (0, 0)
 
 
 def stage_among(fields: Mapping[str, Any]) -> Stage | None:
@@ -123,14 +125,7 @@ def stage_among(fields: Mapping[str, Any]) -> Stage | None:
     for name, value in fields.items():
         if str(value).casefold() in ("true", "1"):
             stated.add(stage_named(name))
-        elif isinstance(value, str) and name.casefold() in (
-            "stage",
-            "phase",
-            "severity",
-            "description",
-            "阶段",
-            "时期",
-        ):
+        elif isinstance(value, str) and name.casefold() in _STAGE_FIELDS:
             stated.add(stage_in_prose(value))
     stated.discard(None)
     return stated.pop() if len(stated) == 1 else None

@@ -34,21 +34,32 @@ class _Decoded(NamedTuple):
     fault: str | None = None
 
 
+class _Palette:
+    """What the values of a set's masks have in common."""
+
+    def __init__(self, masks: Sequence[_Decoded]) -> None:
+        drawn = {region.value for mask in masks for region in mask.regions}
+        indexed = any(isinstance(value, int) and value < _LEAST_GREY_LEVEL for value in drawn)
+        self._outline = {_VOC_OUTLINE, WHITE} if indexed else {_VOC_OUTLINE}
+        classes = [self.classes_in(mask) for mask in masks]
+        self.used = set[Value]().union(*classes)
+        self.one_value_each = sum(len(found) > 1 for found in classes) <= _MOST_MIXED_SHARE * len(masks)
+        self.binary = len(self.used) == 1 or (self.one_value_each and self.used == {1, WHITE})
+
+    def classes_in(self, mask: _Decoded) -> set[Value]:
+        """White among indices is VOC's outline. Alone in its mask, it is a binary mask's foreground."""
+        drawn = {region.value for region in mask.regions}
+        return drawn - self._outline or drawn
+
+
 def add_masks(source: Source, pairs: Sequence[MaskPair]) -> None:
     files = [source.file_of(pair.mask) for pair in pairs]
-    work = partial(_decode, _background_is_white(files))
-    decoded = map_shards(work, files, "Reading masks", source.workers.sharing(source.root))
-    values = [{region.value for region in mask.regions} for mask in decoded]
-    every = set[Value]().union(*values)
-    # White among indices is VOC's outline. Alone in its mask, it is a binary mask's foreground.
-    indexed = any(isinstance(value, int) and value < _LEAST_GREY_LEVEL for value in every)
-    void = {_VOC_OUTLINE, WHITE} if indexed else {_VOC_OUTLINE}
-    values = [found - void or found for found in values]
-    every = set[Value]().union(*values)
-    one_each = sum(len(found) > 1 for found in values) <= _MOST_MIXED_SHARE * len(values)
-    binary = len(every) == 1 or (one_each and every == {1, WHITE})
+    work = partial(_decode, _background_is_white(files, nearest_names(source, pairs[0].mask)))
+    shared = [source.root, source.scratch] if source.scratch else [source.root]
+    decoded = map_shards(work, files, "Reading masks", source.workers.sharing(*shared))
+    palette = _Palette(decoded)
     names_by_folder: dict[str, dict[Value, str]] = {}
-    for pair, mask, kept in zip(pairs, decoded, values, strict=True):
+    for pair, mask in zip(pairs, decoded, strict=True):
         entry, folder = pair.entry, pair.mask.rpartition("/")[0]
         entry.shapes, entry.annotation_file, entry.class_names = entry.shapes or [], pair.mask, []
         if mask.fault or entry.declared_size not in (None, mask.size):
@@ -58,19 +69,21 @@ def add_masks(source: Source, pairs: Sequence[MaskPair]) -> None:
             continue
         entry.declared_size, entry.size_is_sure = mask.size, True
         if folder not in names_by_folder:
-            names_by_folder[folder] = _by_value(source, nearest_names(source, pair.mask), every, binary)
-        names = {} if pair.instances else names_by_folder[folder]
+            names_by_folder[folder] = _by_value(source, nearest_names(source, pair.mask), palette)
+        names = _default_names(pair, palette.classes_in(mask), palette)
+        if not pair.instances:
+            names |= names_by_folder[folder]
         for value, box, ring in mask.regions:
-            if value in names:
-                name = names[value]
-            elif value not in kept:
-                continue
-            elif binary or pair.instances or (pair.class_name and one_each and len(kept) == 1):
-                name = pair.class_name or ONLY_CLASS
-            else:
-                name = f"{pair.class_name or 'mask'} {_text(value)}"
-            if not is_background(name):
-                entry.shapes.append(Shape(name, box, [ring] if ring else None))
+            if value in names and not is_background(names[value]):
+                entry.shapes.append(Shape(names[value], box, [ring] if ring else None))
+
+
+def _default_names(pair: MaskPair, values: set[Value], palette: _Palette) -> dict[Value, str]:
+    """For values that no file names. Two values get one name only where they cannot be two classes."""
+    is_the_photos_class = pair.class_name and palette.one_value_each and len(values) == 1
+    if palette.binary or pair.instances or is_the_photos_class:
+        return dict.fromkeys(values, pair.class_name or ONLY_CLASS)
+    return {value: f"{pair.class_name or 'mask'} {_text(value)}" for value in values}
 
 
 def _decode(white_background: bool, files: Sequence[str]) -> list[_Decoded]:
@@ -84,8 +97,10 @@ def _decode(white_background: bool, files: Sequence[str]) -> list[_Decoded]:
     return decoded
 
 
-def _background_is_white(files: list[str]) -> bool:
+def _background_is_white(files: list[str], names: ClassNames | None) -> bool:
     """By the set as a whole: one close-up may well be lesion from edge to edge."""
+    if names and is_background(names.by_number.get(0, "")):
+        return False
     votes = []
     for file in files[:: max(len(files) // _MASKS_CONSULTED, 1)]:
         with suppress(FileError):
@@ -93,9 +108,10 @@ def _background_is_white(files: list[str]) -> bool:
     return 2 * sum(votes) > len(votes)
 
 
-def _by_value(source: Source, names: ClassNames | None, used: set[Value], binary: bool) -> dict[Value, str]:
+def _by_value(source: Source, names: ClassNames | None, palette: _Palette) -> dict[Value, str]:
     if names is None:
         return {}
+    used = palette.used
     first = _first_value(names, used)
     if first is None:
         cause = f"cannot tell whether its first name, '{names.by_number[0]}', is the masks' value 0 or 1"
@@ -105,7 +121,7 @@ def _by_value(source: Source, names: ClassNames | None, used: set[Value], binary
     for colour, name in names.by_colour.items():
         by_value.setdefault(value_of(colour), name)
     classes = {name for name in by_value.values() if not is_background(name)}
-    if binary and len(classes) == 1:
+    if palette.binary and len(classes) == 1:
         return dict.fromkeys(used, classes.pop())
     # Names with no colours are in the order of VOC's palette, if the masks use no colour outside it.
     painted = {_voc_colour(number + first): name for number, name in names.by_number.items()}
@@ -114,7 +130,7 @@ def _by_value(source: Source, names: ClassNames | None, used: set[Value], binary
 
 def _first_value(names: ClassNames, used: set[Value]) -> int | None:
     """What to add to a name's number. A bare list may start with the background, under any name, or leave it out."""
-    if names.numbers_stated or names.by_colour or is_background(names.by_number[0]):
+    if names.numbers_stated or names.by_colour or 0 in used or is_background(names.by_number[0]):
         return 0
     count = len(names.by_number)
     reaches_the_end = count in used or _voc_colour(count) in used

@@ -23,15 +23,8 @@ _MASK_WORDS = {"mask", "masks", "annotation", "annotations", "annot", "ann", "an
                "掩膜", "掩码", "标注", "标签"}  # fmt: skip
 _SURE_WORDS = {"mask", "masks"}
 _INSTANCE_WORDS = {"object", "instance", "instances"}
-_PICTURE_WORDS = {
-    "visualization",
-    "visualisation",
-    "viz",
-    "vis",
-    "overlay",
-    "overlays",
-    "human",
-}  # masks drawn on photos
+# Masks drawn over their photos, for people to look at.
+_PICTURE_WORDS = {"visualization", "visualisation", "viz", "vis", "overlay", "overlays", "human"}
 _PLAIN_WORDS = {*_MASK_WORDS, *_INSTANCE_WORDS, *_PICTURE_WORDS, *PLAIN_FOLDERS, "class", "png", "jpeg", "ground",
                 "dir", "binary", "semantic", "machine", "rgb", "color", "colour", "original", "orig", "raw",
                 "data", "set"}  # fmt: skip
@@ -44,20 +37,24 @@ _FILES_CONSULTED = 3
 def read(source: Source) -> list[Entry]:
     masks_of = _pair(source)
     source.read_files |= {mask for masks in masks_of.values() for mask in masks}
-    masks_of = {photo: _preferred(masks) for photo, masks in masks_of.items() if photo not in source.boxed_photos}
+    masks_of = {
+        photo: _preferred(photo, masks) for photo, masks in masks_of.items() if photo not in source.boxed_photos
+    }
     if not any(masks_of.values()):
         return []
     # PlantSeg names each photo's disease in a table.
     listed = {entry.path: entry for entry in label_table.read(source)}
     folder_classes = _folder_classes(source, list(masks_of))
+    own_classes = {mask: _own_folder(mask, photo) for photo, masks in masks_of.items() for mask in masks}
+    masks_are_sorted = len(set(own_classes.values())) > 1
     pairs = []
     for photo, masks in masks_of.items():
         entry = listed.setdefault(photo, Entry(photo))
         stated = None if entry.known_class_only else next(iter(entry.class_names), None)
         for mask in masks:
-            own = [name for name in _telling_folders(mask) if name not in _telling_folders(photo)]
-            class_name = own[-1] if own else stated or folder_classes.get(photo)
-            pairs.append(MaskPair(entry, mask, class_name, bool(_words_in(mask) & _INSTANCE_WORDS)))
+            own, photos_class = own_classes[mask], stated or folder_classes[photo]
+            class_name = (own or photos_class) if masks_are_sorted else (photos_class or own)
+            pairs.append(MaskPair(entry, mask, class_name, _says(mask, photo, _INSTANCE_WORDS)))
     add_masks(source, pairs)
     return list(listed.values())
 
@@ -71,6 +68,17 @@ def _words(folder: str) -> tuple[str, ...]:
 
 def _words_in(path: str) -> set[str]:
     return {word for folder in folders_of(path) for word in _words(folder)}
+
+
+def _says(mask: str, photo: str, words: set[str]) -> bool:
+    """Only of the mask's own folders: one that holds the photo too is the set's name."""
+    return bool(words & (_words_in(mask) - _words_in(photo)))
+
+
+def _own_folder(mask: str, photo: str) -> str | None:
+    """`rust`, for `masks/rust/a.png` or `rust_masks/a.png` with `images/a.jpg`."""
+    shared = _telling_folders(photo)
+    return next((name for name in reversed(_telling_folders(mask)) if name not in shared), None)
 
 
 def _telling_folders(path: str) -> list[str]:
@@ -101,8 +109,8 @@ def _pair(source: Source) -> dict[str, list[str]]:
         if photos:
             by_folder[_folder(mask)][mask] = _nearest(mask, photos)
     photos_of: dict[str, list[str]] = {}
-    for folder, masks in by_folder.items():
-        if _words_in(f"{folder}/") & _PICTURE_WORDS or _are_masks(source, masks):
+    for masks in by_folder.values():
+        if _are_masks(source, masks):
             photos_of |= masks
     _report_orphans(source, list(candidates), photos_of)
     masks_of: dict[str, list[str]] = defaultdict(list)
@@ -153,7 +161,7 @@ def _nearest(mask: str, photos: list[str]) -> list[str]:
 def _are_masks(source: Source, photos_of: dict[str, list[str]]) -> bool:
     """A folder named `segmentation` may as well hold cut-out photos. One named `masks` is taken at its word."""
     first, photos = next(iter(photos_of.items()))
-    if _SURE_WORDS & (set(_words(first)) - set(_words(photos[0]))):
+    if _says(f"{first}/", f"{photos[0]}/", _SURE_WORDS | _PICTURE_WORDS):
         return True
     for path in list(photos_of)[:_FILES_CONSULTED]:
         try:
@@ -188,12 +196,12 @@ def _report_stray(source: Source, mask: str, cause: str) -> None:
     source.report("missing_image", mask, cause, "its regions are not imported")
 
 
-def _preferred(masks: list[str]) -> list[str]:
+def _preferred(photo: str, masks: list[str]) -> list[str]:
     """One mask for each class folder. Tools write the same mask again by instance, in colour and as a picture."""
     best: dict[tuple[str, ...], str] = {}
-    ranked = sorted(masks, key=lambda mask: (bool(_words_in(mask) & _INSTANCE_WORDS), not mask.endswith(".png"), mask))
+    ranked = sorted(masks, key=lambda mask: (_says(mask, photo, _INSTANCE_WORDS), not mask.endswith(".png"), mask))
     for mask in ranked:
-        if not _words_in(mask) & _PICTURE_WORDS:
+        if not _says(mask, photo, _PICTURE_WORDS):
             best.setdefault(tuple(_telling_folders(mask)), mask)
     return list(best.values())
 

@@ -54,7 +54,6 @@ def regions_of(mask: Photo, *, white_background: bool = False) -> list[Region]:
     """Each group of touching pixels that share a value, but for the background."""
     values = _values(mask)
     if white_background:
-        # Swapped, so that every value but these two keeps its meaning.
         values = _swap_black_and_white(values, blurred=mask.suffix == ".jpg")
     brightest = values if values.ndim == 2 else cv2.max(cv2.max(values[..., 0], values[..., 1]), values[..., 2])
     foreground = brightest if brightest.dtype == np.uint8 else (brightest > 0).astype(np.uint8)
@@ -74,7 +73,7 @@ def regions_of(mask: Photo, *, white_background: bool = False) -> list[Region]:
                 x, y, across, down = cv2.boundingRect(contour)
                 box = (float(x + left), float(y + top), float(x + left + across), float(y + top + down))
                 ring = _ring(contour, (x, y, across, down), left, top) if len(contour) >= 3 else None
-                regions.append(Region(value, box, ring))
+                regions.append(Region(0 if white_background and value == WHITE else value, box, ring))
     return sorted(regions, key=lambda region: region.box)
 
 
@@ -98,6 +97,7 @@ def _values(mask: Photo) -> NDArray[Any]:
 
 
 def _swap_black_and_white(values: NDArray[Any], *, blurred: bool) -> NDArray[Any]:
+    """So that the background is 0. In an exact mask, every other value keeps its meaning."""
     if blurred or (values.ndim == 2 and len(np.unique(values)) > _SAME_COLOUR):
         return WHITE - values
     channels = np.atleast_3d(values)
