@@ -10,6 +10,7 @@ from leafcurate.converters.entries import Entry, Exported, Shape
 from leafcurate.converters.source import Source
 from leafcurate.files.text import read_json
 from leafcurate.schemas.errors import FileError
+from leafcurate.schemas.records import Place
 from leafcurate.schemas.settings import Credit
 
 MANIFEST = "leafcurate-export.json"
@@ -26,6 +27,7 @@ class Manifest(Struct, kw_only=True):
     recipe: dict[str, Any] | None = None
     mix: dict[str, float] = {}  # as the user stated it
     dedupe_rules: int | None = None  # the rules by which its images were compared with each other, if they were
+    leaking: list[Place] = []  # left out, because their files as written matched a more held-out one
     classes: list[str]
     credits: list[Credit] = []
     files: list[str]  # all that the export wrote, and so all that the next one may remove

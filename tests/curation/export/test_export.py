@@ -165,7 +165,7 @@ def test_a_match_that_shows_only_in_the_shrunk_files_is_kept_out_of_train(tmp_pa
     dataset.split(keep_test=True)
     assert by_path(dataset)["train/copy.jpg"].split != "test"
     summary = dataset.export(tmp_path / "out", max_side=200)
-    assert "1 photos left out, as their written files match held-out ones: source/train/copy.jpg" in summary.notes
+    assert "1 photos are left out, such as source/train/copy.jpg" in " ".join(summary.notes)
     assert [summary.table["test"]["images"], len(hashes(tmp_path / "out/images"))] == [1, 10]
     (tmp_path / "out/leafcurate-export.json").unlink()
     assert not audit(tmp_path / "out").leakage

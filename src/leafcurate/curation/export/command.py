@@ -123,9 +123,7 @@ class _Export:
         photos = set()
         if self.manifest.dedupe_rules:
             photos = leaking_photos(self.store, self.contents, root, written, self.splits, self.workers)
-        if photos:
-            names = ", ".join(sorted(str(self.describer.origins(photo)[0].place) for photo in photos))
-            self.notes.append(f"{len(photos)} photos left out, as their written files match held-out ones: {names}")
+        self.manifest.leaking = sorted(self.describer.origins(photo)[0].place for photo in photos)
         pieces = repeated_pieces(written, self.splits)
         if pieces:
             self.notes.append(f"{len(pieces)} tiles or crops left out, as they have the very pixels of another")

@@ -36,9 +36,11 @@ def check_no_edit_is_lost(out: Path, store: Store, contents: Contents, workers: 
     lines = [f"  {file} ({what})" for file, what in sorted(edits.items())]
     if len(lines) > _FILES_NAMED:
         lines[_FILES_NAMED:] = [f"  and {len(lines) - _FILES_NAMED:,} more"]
-    merge = shlex.join(["curate", "merge", str(out), "--into", str(store.root)])
+    commands = [["curate", "merge", str(out), "--into", str(store.root)]]
+    if contents.settings.split:  # a file that the export re-encoded comes back as a newcomer
+        commands.append(["curate", "split", str(store.root)])
     lines += [
-        f"To keep edited labels, run `{merge}`, and then export again.",
+        f"To keep edited labels, run `{'` and `'.join(map(shlex.join, commands))}`, then export again.",
         "To discard the edits, export with --overwrite. To leave them where they are, export to a new folder.",
     ]
     raise FileError(out, "\n".join(["has been edited since it was exported, so nothing was written:", *lines]))

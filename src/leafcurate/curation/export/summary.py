@@ -22,6 +22,11 @@ def facts_of(manifest: Manifest, mix: str | None) -> list[str]:
         kind = f"tiles of {manifest.tile} px" if manifest.tile else "crops, one for each object,"
         photos = len({row.cut_from for row in pieces})
         facts.append(f"{len(pieces):,} {kind} were cut from {photos:,} photos, and are in their photo's split")
+    if manifest.leaking:
+        facts.append(
+            f"{len(manifest.leaking):,} photos are left out, such as {manifest.leaking[0]}: as written here, "
+            f"they were found to match held-out ones. {MANIFEST} lists them as 'leaking'"
+        )
     by_model = Counter(row.split for row in originals for item in row.objects if item.provenance == "model")
     if by_model:
         counts = ", ".join(f"{by_model[split]:,} in {split}" for split in SPLITS if by_model[split])
