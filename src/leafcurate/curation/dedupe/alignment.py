@@ -6,12 +6,13 @@ from typing import Any
 import cv2
 import numpy as np
 
-from leafcurate.curation.dedupe.fingerprints import Array, orientation
+from leafcurate.curation.dedupe.fingerprints import Array, orientation, turns_between
 from leafcurate.files.images import Pixels
 
 _SIGNATURE_BITS_OFF = 80  # of 256; unrelated images differ in about 128
 _DESCRIPTOR_BITS_OFF = 64
 _LEAST_INLIERS = 7  # fewer keypoints agree by chance
+_SAME_TURN = 20  # in 256ths, either way: a stretch turns each keypoint a little differently
 _MOST_SCALE = 2.6  # beyond what the keypoints' pyramid spans, so such a fit is chance too
 _MOST_CORRECTION = 0.25  # of the scale; a larger one means that the tracker lost its way
 _SIGNS_OF_BYTE = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(np.float32) * 2 - 1
@@ -64,6 +65,12 @@ def _fit_keypoints(first: Any, second: Any, mirrored: int, agreement: Array) -> 
     nearest, rows = agreement.argmax(axis=1), np.arange(len(agreement))
     mutual = agreement.argmax(axis=0)[nearest] == rows
     good = np.flatnonzero(mutual & (agreement[rows, nearest] >= 256 - 2 * _DESCRIPTOR_BITS_OFF))
+    if len(good) < _LEAST_INLIERS:
+        return None
+    # True pairs agree on the turn. Leaving out the others lets RANSAC find a fit in its few tries.
+    turns = turns_between(first["angles"][good], second["angles"][nearest[good]], mirrored)
+    alike = (turns[:, None] - turns + _SAME_TURN) % 256 <= 2 * _SAME_TURN
+    good = good[alike[alike.sum(axis=1).argmax()]]
     if len(good) < _LEAST_INLIERS:
         return None
     mirror = np.diag([1 - 2 * mirrored, 1, 1]).astype(np.float32)

@@ -19,7 +19,7 @@ _GREEN_LEVELS = 6  # of 255, by which green exceeds the mean of red and blue
 _WARM_LEVELS = 25  # by which red exceeds blue in fruit and dry leaves
 _MOST_DETAIL = 4  # levels; with no limit, one new edge would outweigh all the texture that agrees
 # Correlations of fine detail. One subject shot twice agrees about as well as the ground around it.
-_SUBJECT_DIFFERS = 0.3
+_SUBJECT_DIFFERS = 0.5  # of the ground's
 _GROUND_AGREES_MORE_BY = 0.25
 
 
@@ -44,7 +44,7 @@ def only_backdrop_is_shared(
         their_subject = from_second(their_subject)
         subjects = max(agreement(our_subject & frame), agreement(their_subject))
         ground = agreement(frame & ~(our_subject | their_subject))
-        return subjects < min(_SUBJECT_DIFFERS, ground - _GROUND_AGREES_MORE_BY)
+        return subjects < min(_SUBJECT_DIFFERS * ground, ground - _GROUND_AGREES_MORE_BY)
 
     our_foliage, their_foliage = foliage(first), foliage(second)
     if our_foliage.any() or their_foliage.any():

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leafcurate.curation.dedupe.fingerprints import KEYPOINTS, Array
+from leafcurate.curation.dedupe.fingerprints import KEYPOINTS, Array, turns_between
 from leafcurate.curation.dedupe.neighbours import MOST_CODES, near_codes
 
 MOST_IMAGES = MOST_CODES // (2 * KEYPOINTS)
@@ -68,8 +68,8 @@ def _votes(prints: Array, near: Array) -> tuple[Array, Array]:
     # Both mirror images of one pair of keypoints are one vote.
     _, once = np.unique((pair * 2 + flipped) * KEYPOINTS + first % KEYPOINTS, return_index=True)
     first, second, pair, flipped = first[once], second[once], pair[once], flipped[once]
-    angles = [prints["angles"][side // (2 * KEYPOINTS), side % KEYPOINTS].astype(np.int64) for side in (first, second)]
-    turn = np.where(flipped, angles[0] + angles[1], angles[0] - angles[1]) % 256
+    angles = [prints["angles"][side // (2 * KEYPOINTS), side % KEYPOINTS] for side in (first, second)]
+    turn = turns_between(angles[0], angles[1], flipped)
     # Each vote goes into two overlapping bins, so that no turn falls between bins.
     bins = [(turn // _SAME_TURN + shift) % (256 // _SAME_TURN) for shift in (0, 1)]
     ballots, votes = np.unique(np.concatenate([(pair * 2 + flipped) * 256 + b for b in bins]), return_counts=True)

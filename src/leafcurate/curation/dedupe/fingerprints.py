@@ -82,6 +82,12 @@ def orientation(number: int) -> Array:
     return move[[1, 0, 2]] if number & 4 else move
 
 
+def turns_between(first_angles: Array, second_angles: Array, mirrored: Array | int) -> Array:
+    """How far each keypoint is turned against its partner, in 256ths."""
+    first, second = first_angles.astype(np.int64), second_angles.astype(np.int64)
+    return np.where(mirrored, first + second, first - second) % 256
+
+
 def fingerprint_views(views: Sequence[tuple[str, View]]) -> list[Array]:
     """One array for the whole shard, which crosses between processes faster than its rows would."""
     orb = cv2.ORB.create(KEYPOINTS, scaleFactor=1.35, nlevels=3, edgeThreshold=12, fastThreshold=30)
