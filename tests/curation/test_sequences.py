@@ -151,6 +151,10 @@ class Session:
 
     def dedupe(self):
         self.change(self.dataset.dedupe)
+        groups = defaultdict(set)
+        for image in self.dataset.images():
+            groups[self.model.files[image.origins[0].source, image.origins[0].path].photo].add(image.group)
+        assert all(len(own) == 1 for own in groups.values()), "two shots of one scene are not grouped"
 
     def split(self):
         try:

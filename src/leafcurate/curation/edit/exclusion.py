@@ -39,13 +39,22 @@ def exclude(store: Store, where: str | None = None, cap: int | None = None, work
         by_target = {(row.source, row.image): row for row in (*rows, *contents.exclusions)}
         contents.exclusions = list(by_target.values())
         summary = finish(store, contents, before, command)
-    if cap and not any(image.compared for image in contents.images.values()):
-        summary.notes.append("Copies of one photo may have counted twice: run `curate dedupe` before a cap")
     if not rows:
         summary.notes.insert(0, f"No class has more than {cap} such images" if cap else _nothing_meets(contents, where))
-    elif summary.table and contents.settings.split:
-        summary.notes.append("The other images stay in their splits: `curate split --fresh` restores the exact ratios")
+    elif summary.table:
+        summary.notes += _advice(contents, where, cap)
     return summary
+
+
+def _advice(contents: Contents, where: str | None, cap: int | None) -> Iterator[str]:
+    images = contents.images.values()
+    if cap and not any(image.compared for image in images):
+        yield "Copies of one photo may have counted twice: run `curate dedupe` before a cap"
+    empty = sum(image.trainable and not image.objects for image in images)
+    if empty and where and not cap and "crop" in columns_named(where):
+        yield f"{empty:,} empty photos stay, as their crop is not known. --where \"annotation = 'empty'\" chooses them"
+    if contents.settings.split:
+        yield "The other images stay in their splits: `curate split --fresh` restores the exact ratios"
 
 
 def _nothing_meets(contents: Contents, where: str | None) -> str:
