@@ -1,6 +1,7 @@
 import json
 import re
 
+import numpy as np
 import pytest
 from support import BLIGHT, field_files, hashes, merged, write
 
@@ -24,7 +25,7 @@ def test_the_pipeline_file_rebuilds_the_same_split_and_export(tmp_path):
     side = write(tmp_path / "side", {"t.csv": table, "mine.yaml": "growth: 2\nsteps:\n  - rotate: {p: 1}\n"})
     dataset = Dataset(tmp_path / "work/leaves")
     dataset.merge(write(tmp_path / "a/train", field_files(range(18), LABELS)), sensors=side / "t.csv")
-    dataset.split("4:1:1", seed=3)
+    dataset.split(np.array([4, 1, 1]), seed=3)
     dataset.merge(write(tmp_path / "b/train", field_files(range(18, 33), LABELS)))
     dataset.split()  # places the newcomers only, so one split of both sources would differ
     dataset.exclude("label = 'tomato/healthy'")

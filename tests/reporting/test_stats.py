@@ -105,7 +105,7 @@ def test_names_stay_text_in_spreadsheets_and_markdown(tmp_path, awkward):
     for name in ("t.csv", "t.xlsx", "t.md"):
         awkward.save(tmp_path / name, by="source")
     with (tmp_path / "t.csv").open(encoding="utf-8-sig") as file:
-        assert list(csv.reader(file))[:2] == [["Source", "images all", "boxes all"], ["'=1+1", "3", "3"]]
+        assert list(csv.reader(file))[:2] == [["Source", "images", "boxes"], ["'=1+1", "3", "3"]]
     sheet = openpyxl.load_workbook(tmp_path / "t.xlsx")["source"]
     assert [(row[0].value, row[0].data_type, row[1].value) for row in sheet["A2:B4"]] == [(n, "s", 3) for n in AWKWARD]
     assert r"\<\|\> | 3 | 3 |" in (tmp_path / "t.md").read_text()
@@ -138,3 +138,37 @@ def test_notebooks_get_tables_and_a_data_frame(tmp_path):
         assert ("<table" in page, "&lt;i&gt;" in page, "<i>" in page) == (True, True, False)
     objects = dataset.objects("label = 'tomato/healthy'")
     assert objects.select("path", "box_width").rows() == [("p1.jpg", 40), ("p3.jpg", 40)]
+
+
+def test_from_sources_to_a_papers_table(tmp_path):
+    labels = (BLIGHT, "tomato/healthy", "tomato/leaf_mold", "potato/healthy")
+    seeds = {"ours": range(40), "theirs": range(40, 48), "poor": range(48, 52)}
+    sources = [write(tmp_path / name, field_files(own, labels)) for name, own in seeds.items()]
+    label_map = write(tmp_path, {"map.yaml": f"tomato/leaf_mold: {BLIGHT}"}) / "map.yaml"
+    dataset = Dataset(tmp_path / "leaves")
+    dataset.merge(*sources)
+    dataset.dedupe()
+    steps = [
+        lambda: dataset.exclude("crop <> 'tomato'"),
+        lambda: dataset.exclude("source = 'poor'"),
+        lambda: dataset.relabel(label_map),
+        lambda: dataset.exclude("source = 'ours'", cap=8),
+        lambda: dataset.split("3:1", test_source="theirs"),
+    ]
+    before = []
+    for step in steps:
+        before.append(dataset.images())
+        step()
+    dataset.export(tmp_path / "out")
+    assert by_class(dataset.stats(out=tmp_path / "table.tex")) == recount(tmp_path / "out")
+    table = (tmp_path / "table.tex").read_text()
+    assert r"tomato/healthy & 6 & 2 & 2 & 10 &" in table
+    assert r"tomato/late\_blight & 6 & 2 & 4 & 12 &" in table
+    assert "all & 12 & 4 & 6 & 22 &" in table
+
+    curated, revisions = dataset.images(), len(dataset.log())
+    dataset.merge(*sources)
+    assert (dataset.images(), len(dataset.log())) == (curated, revisions)
+    for images in reversed(before):
+        dataset.undo()
+        assert dataset.images() == images

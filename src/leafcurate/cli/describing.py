@@ -103,6 +103,8 @@ def _lines(table: "CountTable") -> list[str]:
 
     head = [table.row_title, *(where for _, where in table.columns)]
     rows = [head, *([as_text(cell) for cell in row] for row in (*table.rows, table.total))]
+    if not table.has_groups:
+        return aligned(rows)
     widths = [max(width_of(one_line(cell)) for cell in column) for column in zip(*rows, strict=True)]
     # Above the head, a rule over each run of columns says what they count.
     rules, start = [" " * widths[0]], 1

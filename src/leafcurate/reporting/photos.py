@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from leafcurate.curation.examples.splits import check_fold, split_of
 from leafcurate.curation.merge.command import MergeOptions
-from leafcurate.curation.opening import open_data
+from leafcurate.curation.opening import open_data, source_folder
 from leafcurate.curation.resolve.edits import main_origin, origins_in_force
 from leafcurate.curation.resolve.selection import chosen_ids
 from leafcurate.curation.store import Contents, Store
@@ -46,7 +46,7 @@ class Selection(NamedTuple):
 
     @property
     def name(self) -> str:
-        return self.path.resolve().name
+        return source_folder(self.path).resolve().name
 
     @property
     def counted(self) -> list[Photo]:

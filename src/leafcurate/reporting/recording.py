@@ -72,8 +72,8 @@ def relative_path(path: Path, folder: Path) -> str:
 
 
 def _stated(options: Mapping[str, Any]) -> dict[str, Any]:
-    stated = {key: value for key, value in options.items() if value is not None and value is not False and value != []}
-    return msgspec.to_builtins(stated, enc_hook=lambda number: number.item())  # notebooks pass NumPy's numbers
+    plain = msgspec.to_builtins(options, enc_hook=lambda number: number.item())  # notebooks pass NumPy's numbers
+    return {key: value for key, value in plain.items() if value is not False and value not in (None, [])}
 
 
 def _contents_to_keep(path: Path, sources: Sequence[Path]) -> bytes | None:

@@ -62,7 +62,7 @@ def write_report(data: Path, page: Path, workers: Workers) -> Report:
             rebuild=rebuild,
             checksum=rebuilding.split_checksum(found.contents),
             history=[[revision.number, revision.time[:10], revision.command] for revision in history],
-            commands=_commands_for(data),
+            commands=_commands_for(selection.name),
         )
     if rebuild:
         rebuild.write()
@@ -109,9 +109,8 @@ def _findings(found: Audited, selection: Selection) -> list[list[Any]]:
     return list(rows.values())
 
 
-def _commands_for(data: Path) -> list[str]:
+def _commands_for(name: str) -> list[str]:
     """The first makes the dataset that the others use."""
-    name = data.resolve().name
     source = f"./{name}" if name.startswith("-") else name
     dataset = f"{source}-clean"
     commands = [["merge", source, "--into", dataset], ["split", dataset], ["export", dataset, f"{dataset}-export"]]

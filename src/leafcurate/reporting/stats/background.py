@@ -29,7 +29,7 @@ _CORNER_SHARE = 0.1  # of each side: a leaf seldom reaches so far into a corner
 _LEAST_SUBJECTS = 20  # in a class; with fewer, its score is mostly luck
 _MOST_PHOTOS = 100  # of a class: enough to know its score within about 10 points, and so the cost has a bound
 _NEIGHBOURS = 7
-# How far from chance to perfect a class's F1 must be. Shuffled labels stay under half of this.
+# How far from chance to perfect a class's F1 must be. Web photos, which share no session, stay under this.
 _LEAST_GAIN = 0.3
 _LEAST_DEVIATIONS = 4  # above chance, for the accuracy over all classes; neighbours' votes are not independent
 

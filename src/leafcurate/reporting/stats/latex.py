@@ -7,8 +7,10 @@ from collections.abc import Iterable, Sequence
 
 from leafcurate.reporting.stats.tables import Cell, CountTable
 
-_MOST_COLUMNS = 8  # beside a class's name, these fill an article's text width
-_MOST_ROWS = 42  # and these its page
+# What fills a page of the article class, beside the classes' names.
+_MOST_COLUMNS = 8
+_MOST_WIDE_COLUMNS = 6  # with a heading longer than "train", such as a fold's
+_MOST_ROWS = 42
 _ESCAPED = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -41,7 +43,8 @@ def as_latex(tables: Iterable[CountTable]) -> str:
     body = ""
     for table in tables:
         caption = table.caption
-        for piece in table.in_pieces(_MOST_COLUMNS):
+        wide = any(len(where) > len("train") for _, where in table.columns)
+        for piece in table.in_pieces(_MOST_WIDE_COLUMNS if wide else _MOST_COLUMNS):
             for start in range(0, max(len(piece.rows), 1), _MOST_ROWS):
                 body += _float(piece, start, caption)
                 caption = f"{table.caption.partition('.')[0]}, continued."
@@ -59,7 +62,7 @@ def _float(table: CountTable, start: int, caption: str) -> str:
         r"\smallskip\footnotesize\setlength{\tabcolsep}{3.5pt}\renewcommand{\arraystretch}{1.15}",
         rf"\begin{{tabular}}{{l{'r' * len(table.columns)}}}",
         r"\hline",
-        " & ".join(["", *groups]) + r" \\",
+        *([" & ".join(["", *groups]) + r" \\"] if table.has_groups else []),
         _row([table.row_title, *(where for _, where in table.columns)]),
         r"\hline",
         *map(_row, table.rows[start : start + _MOST_ROWS]),

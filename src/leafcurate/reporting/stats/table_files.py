@@ -15,6 +15,8 @@ from leafcurate.schemas.errors import UsageError, blaming
 def check_table_file(path: Path) -> None:
     if path.suffix.lower() not in _WRITERS:
         raise UsageError(f"{path}: a table's file name must end in one of {', '.join(_WRITERS)}")
+    if path.is_dir():
+        raise UsageError(f"{path}: is a folder")
 
 
 def write_tables(path: Path, counts: Counts, by: str | None) -> None:

@@ -17,7 +17,7 @@ class CountTable(NamedTuple):
 
     caption: str
     row_title: str
-    columns: list[tuple[str, str]]  # what is counted, and where: ("images", "train")
+    columns: list[tuple[str, str]]  # what is counted, and where: ("images", "train"); ("", "images") with no split
     rows: list[list[Cell]]
     total: list[Cell]
 
@@ -27,8 +27,12 @@ class CountTable(NamedTuple):
         return Counter(counted for counted, _ in self.columns)
 
     @property
+    def has_groups(self) -> bool:
+        return any(self.groups)
+
+    @property
     def flat_head(self) -> list[str]:
-        return [self.row_title, *(f"{counted} {where}" for counted, where in self.columns)]
+        return [self.row_title, *(f"{counted} {where}".strip() for counted, where in self.columns)]
 
     def in_pieces(self, most_columns: int) -> list["CountTable"]:
         """Itself if it is narrow enough, else a table for each thing counted, cut further as needed."""
@@ -37,13 +41,11 @@ class CountTable(NamedTuple):
         pieces, start = [], 0
         for width in self.groups.values():
             end = start + width
-            pieces += [
-                self._columns(first, min(first + most_columns, end)) for first in range(start, end, most_columns)
-            ]
+            pieces += [self._piece(first, min(first + most_columns, end)) for first in range(start, end, most_columns)]
             start = end
         return pieces
 
-    def _columns(self, start: int, end: int) -> "CountTable":
+    def _piece(self, start: int, end: int) -> "CountTable":
         *rows, total = ([row[0], *row[start + 1 : end + 1]] for row in (*self.rows, self.total))
         return self._replace(columns=self.columns[start:end], rows=rows, total=total)
 
@@ -77,13 +79,13 @@ def tables_of(counts: Counts, by: str | None = None) -> dict[str, CountTable]:
     return tables
 
 
-def _split_names(counts: Counts) -> list[str]:
-    return [*counts.splits, ALL] if counts.is_split else [ALL]
+def _columns(counts: Counts, counted: str) -> list[tuple[str, str]]:
+    return [(counted, split) for split in (*counts.splits, ALL)] if counts.is_split else [("", counted)]
 
 
 def _cells(counts: Counts, by_split: BySplit) -> list[Cell]:
-    with_sum = by_split | {ALL: sum(by_split.values())}
-    return [with_sum[name] for name in _split_names(counts)]
+    total = sum(by_split.values())
+    return [*by_split.values(), total] if counts.is_split else [total]
 
 
 def _by_split(counts: Counts, title: str, rows: Mapping[str, _ImagesAndBoxes], *, of_boxes: bool = False) -> CountTable:
@@ -97,12 +99,12 @@ def _by_split(counts: Counts, title: str, rows: Mapping[str, _ImagesAndBoxes], *
         caption += f" An image counts under each {title.lower()} that it shows, and once in the last row"
         empty = sum(counts.totals.empty_images.values())
         caption += f", which includes {empty:,} with no box." if empty else "."
-    columns = [(counted, split) for counted in ("images", "boxes") for split in _split_names(counts)]
+    columns = _columns(counts, "images") + _columns(counts, "boxes")
     return CountTable(caption, title, columns, [row(*named) for named in rows.items()], row(ALL, counts.totals))
 
 
 def _stages_of_classes(counts: Counts) -> CountTable:
-    stages = [row.stage for row in counts.stages]
+    stages = [row.stage for row in counts.stages] or [NO_STAGE]
     staged = [row for row in counts.classes if sum(row.stages.values()) > row.stages[NO_STAGE]]
     rows: list[list[Cell]] = [[row.label, *(row.stages[stage] for stage in stages)] for row in staged]
     caption = "Boxes at each stage, for the classes that have stages, in all splits together."
@@ -118,7 +120,7 @@ def _sizes(counts: Counts) -> CountTable:
         "Boxes of each size: the square root of a box's area, as a share of its photo's longer side, "
         "and in pixels when that side is 640."
     )
-    columns = [("boxes", split) for split in _split_names(counts)]
+    columns = _columns(counts, "boxes")
     return CountTable(caption, "Size", columns, rows, _summed(rows, len(columns)))
 
 
