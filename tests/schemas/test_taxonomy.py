@@ -142,6 +142,7 @@ def test_every_label_resolves_to_itself():
         ("cucumber powdery mildew", "tomato", "cucumber/powdery_mildew", None),
         ("downy mildew on cucumber", "tomato", "cucumber/downy_mildew", None),
         ("healthy cucumber leaf", "tomato", "cucumber/healthy", None),
+        ("small orange spots", "wheat", "wheat/small_orange_spots", None),
         ("CucumberDownyMildew", "tomato", "cucumber/downymildew", None),
         ("黄瓜白粉病", "tomato", "cucumber/powdery_mildew", None),
         ("黄瓜霜霉病", "tomato", "cucumber/霜霉病", None),

@@ -22,6 +22,7 @@ FIELD_CROP = "apricot"
 _BEFORE = ("", "leaf")
 _AFTER = ("", "leaf", "leaves", "disease")
 _LINKING_WORDS = ("of", "on", "in")  # "powdery mildew on cucumber"
+_PLANT_PARTS = ("leaf", "leaves", "plant", "fruit")
 _LONGEST_CROP_WORDS = 3  # "cherry including sour"
 _LONGEST_CROP_LETTERS = 30
 _STATED_CROP = re.compile(r"([^/]+?)(?:/|___)([^/]+)")
@@ -192,7 +193,12 @@ class Taxonomy:
             crop = self.crop_named(stated[1])
             return (None if crop == UNKNOWN_CROP else crop), stated[2]
         parts = words(text)
-        mentions = self._mentions(parts)
+        # Inside a name, "orange" may be a colour; "healthy orange leaf" shows that it is not.
+        mentions = [
+            (crop, start, end)
+            for crop, start, end in self._mentions(parts)
+            if start == 0 or end == len(parts) or parts[end] in _PLANT_PARTS
+        ]
         if not mentions:
             return self._split_unspaced_crop(text)
         # A name that holds two crops starts or ends with its own.

@@ -254,12 +254,14 @@ named_after_a_crop:
   - beet armyworm
   - beet curly top
   - cabbage looper
+  - citrus canker
   - citrus greening
   - cotton aphid
   - cotton bollworm
   - cucumber beetle
   - cucumber mosaic
   - green peach aphid
+  - melon aphid
   - orange rust
   - plum curculio
   - plum pox
