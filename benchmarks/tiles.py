@@ -53,9 +53,8 @@ def report(name: str, predictor: Predictor, truth: dict[Path, list[Object]]) -> 
         hits += len(match_boxes([item.box for item in found], [item.box for item in objects], 0.5, ranked=True))
         shown += len(found)
     lesions, seconds = sum(map(len, truth.values())), (time.perf_counter() - started) / len(truth)
-    print(
-        f"{name}: recall {hits / lesions:.3f} of {lesions}, precision {hits / max(shown, 1):.3f}, {seconds:.1f} s a photo"
-    )
+    scores = f"recall {hits / lesions:.3f} of {lesions}, precision {hits / max(shown, 1):.3f}"
+    print(f"{name}: {scores}, {seconds:.1f} s a photo")
 
 
 def main() -> None:

@@ -17,7 +17,7 @@ from leafcurate.detectors.config import ModelConfig
 from leafcurate.detectors.evaluation.scoring import match
 from leafcurate.detectors.inference.detections import Outputs, decode
 from leafcurate.detectors.libraries.ultralytics_api import xywh2xyxy
-from leafcurate.detectors.models.registry import MODELS
+from leafcurate.detectors.models.registry import MODELS, checked_switches
 from leafcurate.detectors.training.batches import EpochSampler, StreamDataset, collate
 from leafcurate.detectors.training.fine_tuning import continued
 from leafcurate.detectors.training.metrics import plan_scoring
@@ -170,9 +170,10 @@ def test_each_detector_overfits_16_real_images(tmp_path, corpus, model):
     photos = sorted((corpus / "field-labelme").glob("*.jpg"))[::39]
     files = [file for photo in photos for file in (photo, photo.with_suffix(".json"))]
     source = write(
-        tmp_path / "sixteen", {f"{part}/{f.name}": f.read_bytes() for f in files for part in ("train", "val")}
+        tmp_path / "sixteen", {f"{split}/{f.name}": f.read_bytes() for f in files for split in ("train", "val")}
     )
-    train(source, model, tmp_path / "run", epochs=40, imgsz=128, pretrained=False)
+    switches = {"small": True} if "small" in checked_switches(model, {}) else {}
+    train(source, model, tmp_path / "run", epochs=40, imgsz=128, pretrained=False, switches=switches)
     written = metrics(tmp_path / "run")
     assert (written["scored_on"], written["scores"]["train"]["images"]) == ("train", 16)
     assert written["map50"] >= 0.9

@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 from scipy.linalg import expm
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 
 from leafcurate.curation.examples.splits import Context, Example
 from leafcurate.detectors.config import ModelConfig
@@ -28,6 +28,7 @@ Positive = Annotated[float, Meta(ge=0.01, le=1e6)]
 BUILT_IN = Path(__file__).with_name("progression.yaml")
 OBSERVATIONS = (*STATES, "diseased")  # the last: seen, but with no stage
 _UNSTAGED = len(STATES)
+_MOST_TIMES_THE_PRIOR = 100  # either way: a move that is always or never seen would run off to infinity
 _LEAST_PAIRS = 20  # of consecutive visits: with fewer, the prior would decide the rates anyway
 # What a model is taken to see, worth a few photos, before val says more.
 _ASSUMED_READINGS = np.array([[3, 0.1, 0.1, 0.1, 0.1], [1, 2, 0.5, 0.2, 1], [1, 0.5, 2, 0.5, 1], [1, 0.2, 0.5, 2, 1]])
@@ -145,4 +146,5 @@ def most_probable_rates(moves: Counter[tuple[int, int, int]], prior: Array) -> A
         chances = expm(rates_of(log_factors) * gaps[:, None, None])[gap, before, after]
         return float((np.exp(log_factors) - log_factors).sum() - list(moves.values()) @ np.log(chances + 1e-12))
 
-    return rates_of(minimize(cost, np.zeros(allowed.sum()), bounds=[(-math.log(100), math.log(100))] * allowed.sum()).x)
+    farthest = math.log(_MOST_TIMES_THE_PRIOR)
+    return rates_of(minimize(cost, np.zeros(allowed.sum()), bounds=Bounds(-farthest, farthest)).x)
