@@ -88,8 +88,9 @@ def receiving(dataset: Path, workers: Workers) -> Iterator[Incoming]:
 
 def _request(source: Source, entry: Entry, earlier: Intake | None) -> Request:
     wants_leaf = entry.shapes is None and bool(entry.class_names) and not entry.copy_of
+    wants_ground = not (wants_leaf and entry.setting)  # it tells the setting, and what drawn boxes mark
     segmented = source.file_of(entry.segmented) if entry.segmented else None
-    return Request(entry.path, source.file_of(entry.path), wants_leaf, segmented, earlier)
+    return Request(entry.path, source.file_of(entry.path), wants_leaf, wants_ground, segmented, earlier)
 
 
 def _rows(journal: Path) -> Iterator[tuple[str, Intake]]:

@@ -33,6 +33,7 @@ class Request(Struct, gc=False):
     path: str  # in the source
     file: str  # on the disk
     wants_leaf: bool
+    wants_ground: bool
     segmented_file: str | None
     earlier: Intake | None  # of the file that had this path in an earlier merge
 
@@ -73,7 +74,8 @@ def _take_in(folders: Folders, request: Request) -> Intake:
     width, height = photo.size
     image = Image(id=image_id, file=file, width=width, height=height, plain=photo.plain, captured=photo.captured)
     leaf = _leaf(pixels, segmented) if request.wants_leaf else None
-    return Intake(image, photo.orientation, measure_ground(pixels), leaf, segmented_id)
+    ground = measure_ground(pixels) if request.wants_ground else Ground()
+    return Intake(image, photo.orientation, ground, leaf, segmented_id)
 
 
 def _decoded(photo: Photo, request: Request) -> Pixels:
