@@ -114,7 +114,7 @@ def _read_leaf_map(source: Source) -> dict[str, list[str]]:
         if posixpath.basename(path).casefold() in ("leaf-map.json", "leaf_map.json"):
             source.read_files.add(path)
             try:
-                leaf_map |= read_json(source.root / path, dict[str, list[str]])
+                leaf_map |= read_json(source.locate(path), dict[str, list[str]], source.decoder)
             except FileError as error:
                 source.report("broken_annotation", path, error.cause, "photos are grouped without it")
     return leaf_map

@@ -63,7 +63,7 @@ def test_a_source_is_known_when_moved_unchanged_moved_with_its_dataset_or_named(
     (tmp_path / "old").rename(tmp_path / "new")
     dataset = Dataset(tmp_path / "new/dataset")
     dataset.merge(write(tmp_path / "new/source", p0(shape("tomato/healthy"))))
-    dataset.merge(shutil.copytree(tmp_path / "new/source", tmp_path / "copy/source"))
+    assert "unchanged" in dataset.merge(shutil.copytree(tmp_path / "new/source", tmp_path / "copy/source")).title
     dataset.merge(write((tmp_path / "copy/source").rename(tmp_path / "v2"), p0(shape("apple/scab"))), name="source")
     dataset.merge(write(tmp_path / "v2", p0(shape("tomato/leaf_mold"))))
     assert (sources(dataset), dataset.images()[0].objects[0].label) == (["source"], "tomato/leaf_mold")

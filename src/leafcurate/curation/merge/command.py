@@ -129,7 +129,7 @@ class _Merge:
         changes = replace_origins(contents, name, origins, self.merged_at)
         facts = SourceFacts(location=found.location, credits=_credited(credits_of(source, formats, entries), stated))
         facts.options = stated
-        identity.remember(found, name, facts, contents)
+        identity.remember(found, name, facts, contents, named=bool(self.options.name))
 
         self.names.append(name)
         self.used_renames |= labeller.used_renames

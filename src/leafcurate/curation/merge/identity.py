@@ -61,11 +61,12 @@ def last_merged_from(location: Path, dataset: Path, contents: Contents) -> str |
     return names[-1] if names else None
 
 
-def remember(identity: Identity, name: str, facts: SourceFacts, contents: Contents) -> None:
-    """Store a source's facts. Its places are only added to, so that merging it unchanged changes nothing."""
+def remember(identity: Identity, name: str, facts: SourceFacts, contents: Contents, *, named: bool) -> None:
+    """Store a source's facts. A mere copy's place is not among them: its later edits may be another person's."""
     earlier = contents.settings.facts.get(name)
     facts.digest, facts.locations = identity.digest, list(earlier.locations) if earlier else []
-    if set(facts.locations).isdisjoint(identity.locations):
+    mere_copy = bool(facts.locations) and not named
+    if not mere_copy and set(facts.locations).isdisjoint(identity.locations):
         facts.locations += identity.locations
     contents.settings.facts[name] = facts
 

@@ -32,7 +32,7 @@ class Incoming:
 
     def expect(self, source: Source) -> None:
         """Let the workers start while the annotations are read."""
-        first_bytes = (source.root / source.images[0]).stat().st_size if source.images else 0
+        first_bytes = source.locate(source.images[0]).stat().st_size if source.images else 0
         warm_up(self._work, len(source.images) * (1 + first_bytes // _SMALL_PHOTO_BYTES), self._workers)
 
     def take(self, source: Source, entries: list[Entry]) -> list[Intake]:
