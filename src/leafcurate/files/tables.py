@@ -3,7 +3,6 @@
 import csv
 import io
 import zipfile
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
@@ -96,7 +95,9 @@ def _sheet_rows(path: Path, sheet: Any) -> Iterator[Row]:
 def _reading_workbook(path: Path) -> Iterator[None]:
     try:
         yield
-    except (zipfile.BadZipFile, zlib.error, LookupError, TypeError, ValueError, SyntaxError, OSError) as error:
+    except FileError:
+        raise
+    except Exception as error:  # zipfile, the XML parser and openpyxl raise many types on a damaged file
         raise FileError(path, f"cannot be read as a spreadsheet ({error})") from error
 
 
