@@ -9,7 +9,7 @@ from itertools import permutations
 from typing import NamedTuple
 
 from leafcurate.curation.edit.relabel import SOURCE_SEPARATOR
-from leafcurate.curation.resolve.conflicts import SAME_OBJECT_IOU
+from leafcurate.curation.resolve.conflicts.copies import SAME_OBJECT_IOU
 from leafcurate.curation.resolve.edits import origins_in_force
 from leafcurate.curation.store import Contents, Store
 from leafcurate.schemas import boxes

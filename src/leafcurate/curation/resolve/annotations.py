@@ -7,13 +7,13 @@ from collections import Counter
 from collections.abc import Collection
 
 from leafcurate.curation.resolve import reviews
-from leafcurate.curation.resolve.conflicts import BOX_CONFLICT, LABEL_CONFLICT, Reconciler
+from leafcurate.curation.resolve.conflicts.copies import BOX_CONFLICT, LABEL_CONFLICT, Reconciler
+from leafcurate.curation.resolve.conflicts.near_copies import hold_back_near_copies
 from leafcurate.curation.resolve.duplicates import Copy, mark_duplicates
 from leafcurate.curation.resolve.edits import DROPPED, main_origin, origins_in_force
 from leafcurate.curation.resolve.groups import regroup
 from leafcurate.curation.resolve.lesions import separate_lesions
 from leafcurate.curation.resolve.mosaics import count_excluded_mosaics
-from leafcurate.curation.resolve.near_copies import hold_back_near_copies
 from leafcurate.curation.resolve.precedence import best_origin, usable_origins
 from leafcurate.curation.resolve.published import fixed_test_images
 from leafcurate.curation.store import Contents

@@ -39,7 +39,7 @@ def fates_of(contents: Contents) -> Iterator[Fate]:
 def _status_and_reason(origin: Origin, image: Image, main: Origin) -> tuple[Status, str | None]:
     if not image.readable:
         return "unreadable", image.reason
-    if origin.excluded or not image.in_use:
+    if not image.in_use or (origin.excluded and origin is not main):
         return "excluded", origin.excluded or image.reason
     if origin is not main:
         return "duplicate", IDENTICAL_FILE

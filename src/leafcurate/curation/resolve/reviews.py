@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from leafcurate.curation.resolve.conflicts import HELD_FOR_REVIEW, LABEL_CONFLICT
+from leafcurate.curation.resolve.conflicts.copies import HELD_FOR_REVIEW, LABEL_CONFLICT
 from leafcurate.schemas.records import Finding, Image, Object, Origin, Review
 
 EXCLUDED = "excluded in review"

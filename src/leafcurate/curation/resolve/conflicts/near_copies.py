@@ -6,7 +6,7 @@ conflict here, and no box moves from one to the other.
 
 from collections.abc import Collection
 
-from leafcurate.curation.resolve.conflicts import HELD_FOR_REVIEW, LABEL_CONFLICT, SAME_OBJECT_IOU
+from leafcurate.curation.resolve.conflicts.copies import HELD_FOR_REVIEW, LABEL_CONFLICT, SAME_OBJECT_IOU
 from leafcurate.curation.resolve.duplicates import Copy, both_ways, moved_objects, same_time
 from leafcurate.curation.resolve.edits import main_origin
 from leafcurate.curation.store import Contents

@@ -1,0 +1,1 @@
+"""Files that show one photo, or nearly so, and disagree about it."""
