@@ -21,7 +21,7 @@ _SUBJECTS = {
     "fruit": [*_numbered("fruit"), "果实", "果实编号"],
 }
 _JOINED_ON = {
-    "file": "file filename image imagename imagefile imageid photo photoname path filepath 文件名 图片 照片".split(),  # noqa: SIM905
+    "file": "file filename image imagename imagefile photo photoname path 文件名 图片 照片".split(),  # noqa: SIM905
     "time": ["time", "timestamp", "datetime", "captured", "capturetime", "时间"],
     "date": ["date", "日期"],
 }

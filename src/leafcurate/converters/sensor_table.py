@@ -13,6 +13,8 @@ from leafcurate.schemas.errors import FileError
 from leafcurate.schemas.records import GroupKey, Reading
 
 _MISSING = {"", "-", "--", "—", "?", "na", "n/a", "nan", "null", "none", "#n/a", "#div/0!", "#value!"}
+# `plant: tomato` and `leaf: upper` describe a subject. Taken for identifiers, they would join all the photos.
+_MAY_BE_DESCRIBED = ("plant", "leaf", "fruit")
 _LONGEST_LETTERED_ID = 2  # `A` and `AB` identify a plant; `pea` is its species
 
 
@@ -50,7 +52,7 @@ def read_sensor_table(
         for name, column in columns.items()
         if name in asked or (name in numeric and is_sensor_quantity(name))
     }
-    keyed = {_key_name(name, column): column for name, column in columns.items() if name not in measured}
+    keyed = {name: column for name, column in columns.items() if name not in measured}
 
     rows = []
     for index, line in enumerate(lines):
@@ -70,11 +72,16 @@ def _read_columns(path: Path, decoder: TextDecoder) -> tuple[list[int], dict[str
         if any(cells[len(table.header) :]):
             raise FileError(path, f"line {line} has more cells than the header (decimal commas without quotes?)")
     columns: dict[str, Column] = {}
-    for index, name in enumerate(map(column_name, table.header)):
+    for index, header in enumerate(table.header):
+        name, column = column_name(header), [(line, _stated(cells[index])) for line, cells in table.rows]
+        if name in _MAY_BE_DESCRIBED and _holds_words(column):
+            name = f"{name}_kind"
+        elif name in SUBJECTS and name in columns:
+            name = f"{name}_2"  # a tag beside a number: either one identifies the subject
         if name in columns:
             raise FileError(path, f"two columns stand for '{name}'")
         if name:
-            columns[name] = [(line, _stated(cells[index])) for line, cells in table.rows]
+            columns[name] = column
     return [line for line, _ in table.rows], columns
 
 
@@ -86,8 +93,6 @@ def _stated(cell: str) -> str:
     return "" if cell.casefold() in _MISSING else cell
 
 
-def _key_name(name: str, column: Column) -> str:
-    """`plant: tomato` and `leaf: upper` describe a subject. As identifiers they would join all the photos."""
+def _holds_words(column: Column) -> bool:
     cells = [cell for _, cell in column if cell]
-    all_words = all(len(cell) > _LONGEST_LETTERED_ID and cell.replace(" ", "").isalpha() for cell in cells)
-    return f"{name}_kind" if name in ("plant", "leaf", "fruit") and cells and all_words else name
+    return bool(cells) and all(len(cell) > _LONGEST_LETTERED_ID and cell.replace(" ", "").isalpha() for cell in cells)

@@ -106,6 +106,7 @@ def test_dates_as_people_write_them(tmp_path, cell):
         ("Leaf no.", "3", ["leaf"], []),
         ("Vine ID", "3", ["plant"], []),
         ("Plant", "tomato", ["plant_kind"], []),
+        ("Plant;Plant ID;Plant tag", "tomato;4;X17", ["plant_kind", "plant", "plant_2"], []),
         ("Light damage", "3", ["light_damage"], []),
         ("Light", "sunny", ["light"], []),
         ("Leaf wetness", "3", [], ["leaf_wetness"]),
