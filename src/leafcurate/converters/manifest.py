@@ -39,7 +39,7 @@ class Manifest(Struct, kw_only=True):
 def check_finished(source: Source) -> None:
     for path in source.with_suffix(".json"):
         if posixpath.basename(path) == UNFINISHED:
-            raise FileError(source.root / path, "this export was cut short: run `curate export` again")
+            raise FileError(source.locate(path), "this export was cut short: run `curate export` again")
 
 
 def attach(source: Source, entries: dict[str, Entry]) -> None:
@@ -67,4 +67,4 @@ def _shapes_in_class_folder(path: str, image: Exported) -> list[Shape]:
 def manifests_in(source: Source) -> Iterator[tuple[str, Manifest]]:
     for path in source.with_suffix(".json"):
         if posixpath.basename(path) == MANIFEST:
-            yield posixpath.dirname(path), read_json(source.root / path, Manifest)
+            yield posixpath.dirname(path), read_json(source.locate(path), Manifest)

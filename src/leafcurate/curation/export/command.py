@@ -22,7 +22,7 @@ from leafcurate.curation.export.images import Cutting, Written, write_copies, wr
 from leafcurate.curation.export.late_leaks import leaking_photos, repeated_pieces
 from leafcurate.curation.export.layouts import check_format, write_format
 from leafcurate.curation.export.photos import choose_photos
-from leafcurate.curation.export.rows import Describer, classes_in, readable_name, with_stages_as_classes
+from leafcurate.curation.export.rows import Describer, classes_in, with_stages_as_classes
 from leafcurate.curation.export.summary import facts_of, summarise
 from leafcurate.curation.store import Contents, Store
 from leafcurate.files.text import write_json
@@ -32,7 +32,6 @@ from leafcurate.schemas.records import SPLITS
 from leafcurate.schemas.summary import Summary
 from leafcurate.schemas.tiles import check_tile_side
 
-__all__ = ["check_format", "export", "readable_name"]
 _LEAST_MAX_SIDE = 32  # one cell of a detector's coarsest grid
 
 

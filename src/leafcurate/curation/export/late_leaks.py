@@ -43,7 +43,7 @@ def leaking_photos(
     links += [(photo_of[match.first], photo_of[match.second]) for match in staged.matches]
     links += [(match.first, match.second) for match in contents.matches]
     stated = {photo: (split,) for photo, split in splits.items()}
-    leaking = set()
+    leaking: set[str] = set()
     for linked in connected_groups(links):
         members = [contents.images[photo] for photo in linked if photo in splits]
         if members:

@@ -41,7 +41,7 @@ def pack(root: Path, classes: list[str], rows: list[Exported]) -> list[str]:
     (root / "data").mkdir()
     class_ids = {label: number for number, label in enumerate(classes)}
     schema = pa.schema(_COLUMNS, {"huggingface": json.dumps({"info": {"features": _features(classes)}})})
-    places = {}
+    places: dict[str, str] = {}
     for split in SPLITS:
         shards = _shards(root, [row for row in rows if row.split == split])
         for number, shard in enumerate(shards):

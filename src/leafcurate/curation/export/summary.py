@@ -4,7 +4,6 @@ import posixpath
 from collections import Counter
 from pathlib import Path
 
-from leafcurate.converters.entries import Exported
 from leafcurate.converters.manifest import IN_CLASS_FOLDERS, MANIFEST, Manifest
 from leafcurate.curation.export.layouts import FOR_DETECTORS, TRAIN_LIST
 from leafcurate.curation.export.rows import classes_in
@@ -48,7 +47,6 @@ def _how_the_mix_is_given(manifest: Manifest) -> str:
 
 
 def summarise(store: Store, contents: Contents, out: Path, manifest: Manifest, notes: list[str]) -> Summary:
-    table = {split: _counts([row for row in manifest.images if row.split == split], manifest) for split in SPLITS}
     notes = [f"{len(manifest.classes)} classes", *notes]
     left_out = Counter(image.status for image in contents.images.values() if image.status != "kept")
     if left_out:
@@ -65,13 +63,14 @@ def summarise(store: Store, contents: Contents, out: Path, manifest: Manifest, n
         )
     return Summary(
         title=f"Exported {out} as {manifest.format} (from revision {contents.revision})",
-        table=table,
+        table={split: _counts(manifest, split) for split in SPLITS},
         notes=notes,
         next_command=["curate", "train", str(out), "--out", "RUN"] if manifest.format in FOR_DETECTORS else [],
     )
 
 
-def _counts(rows: list[Exported], manifest: Manifest) -> dict[str, int]:
+def _counts(manifest: Manifest, split: str) -> dict[str, int]:
+    rows = [row for row in manifest.images if row.split == split]
     if manifest.format in IN_CLASS_FOLDERS:
         return {"images": len(rows), "classes": len({posixpath.dirname(row.path) for row in rows})}
     return {
