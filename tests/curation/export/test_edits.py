@@ -95,3 +95,17 @@ def test_a_photo_moved_to_another_class_folder_is_an_edit_that_merges(tmp_path):
     assert [(folder.name, len(hashes(folder))) for folder in (out / "train").iterdir()] == [
         ("tomato___early_blight", 2)
     ]
+
+
+@pytest.mark.parametrize("options", [{"format": "crops"}, {"tile": 64}], ids=["crop", "tile"])
+def test_an_edited_piece_does_not_take_the_place_of_its_photo(tmp_path, options):
+    dataset = merged(tmp_path, field_files(range(2), [BLIGHT, "tomato/early_blight"], size=(160, 120)))
+    dataset.export(out := tmp_path / "out", **options)
+    for crop in out.glob("train/tomato___late_blight/*"):
+        crop.rename(out / "train/tomato___early_blight" / crop.name)
+    for labels in out.glob("labels/train/p0-*-x0y0.txt"):
+        labels.write_text("1 0.5 0.5 0.2 0.2")
+    dataset.merge(out)
+    dataset.dedupe()
+    photo = by_path(dataset)["p0.jpg"]
+    assert (photo.status, photo.objects[0].label, boxes_of(photo)) == ("kept", BLIGHT, [(10, 20, 50, 60)])

@@ -30,7 +30,8 @@ def check_no_edit_is_lost(out: Path, store: Store, contents: Contents, workers: 
     try:
         edits = edits_in(out, read_json(out / MANIFEST, Manifest))
     except FileError as error:
-        raise FileError(error.file, f"{error.cause}. Edits cannot be told without it: --overwrite goes on") from error
+        cause = f"{error.cause}. Without it, the export's files cannot be told from yours: choose a new folder"
+        raise FileError(error.file, cause) from error
     if not edits or (CARD not in edits and _is_merged(out, contents, workers)):
         return
     lines = [f"  {file} ({what})" for file, what in sorted(edits.items())]
