@@ -10,8 +10,8 @@ MOST_IMAGES = MOST_CODES // (2 * KEYPOINTS)
 _SIGNATURE_WINDOW = 8
 _DESCRIPTOR_WINDOW = 2
 _SIGNATURE_BITS_OFF = 64
-_DESCRIPTOR_BITS_OFF = 44
-_LEAST_VOTES = 3  # keypoints that agree; two do so by chance
+_DESCRIPTOR_BITS_OFF = 60  # a zoomed crop changes its descriptors this much
+_LEAST_VOTES = 4  # keypoints that agree; three often do so by chance
 _SAME_TURN = 16  # in 256ths
 _VOTING_IMAGES = 1024  # at a time, to bound the memory
 
