@@ -1,6 +1,6 @@
 """Recall of small lesions in synthetic 12-megapixel photos, with tiles and without.
 
-Usage: python benchmarks/tiles.py [--toy]     `--toy` is a proof on small photos, whose scores mean little
+Usage: python benchmarks/tiles.py [--toy]     `--toy` is a proof on small photos
 """
 
 import json
@@ -22,9 +22,9 @@ TOY = "--toy" in sys.argv
 SIZE = (1000, 750) if TOY else (4000, 3000)
 TILE = 256
 WHOLE_SIDE = 640
-CELL = 250  # each cell of the photo has one lesion, anywhere in it
+CELL = 125  # each cell of the photo has one lesion, anywhere in it
 RADII = (8, 15)  # so a lesion is 16 to 28 px across
-MINUTES = {"tiles": 0.75, "whole": 0.15 if TOY else 0.5}
+EPOCHS = {"tiles": 15 if TOY else 1, "whole": 1 if TOY else 40}  # either way, about 110 steps of tiles
 TRAINING_PHOTOS, TEST_PHOTOS = 4, 3
 
 
@@ -67,9 +67,9 @@ def main() -> None:
         dataset.merge(scratch / "photos", boxes="lesion")
         dataset.split("3:1:0")
         dataset.export(scratch / "tiled", tile=TILE)
-        model = ["--model", "aslvn", "--switch", "small=true", "--no-pretrained", "--epochs", 10_000]
+        model = ["--model", "aslvn", "--switch", "small=true", "--batch", 8]
         for name, data, side in (("tiles", scratch / "tiled", TILE), ("whole", dataset.path, WHOLE_SIDE)):
-            curate("train", data, *model, "--imgsz", side, "--minutes", MINUTES[name], "--out", scratch / name)
+            curate("train", data, *model, "--imgsz", side, "--epochs", EPOCHS[name], "--out", scratch / name)
         report(f"trained and run on {TILE} px tiles", Predictor(scratch / "tiles"), truth)
         report("trained on tiles, run on whole photos", Predictor(scratch / "tiles", tile=0, imgsz=WHOLE_SIDE), truth)
         report(f"trained and run on whole photos at {WHOLE_SIDE} px", Predictor(scratch / "whole"), truth)

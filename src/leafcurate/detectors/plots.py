@@ -114,7 +114,7 @@ def losses(history: Path) -> Figure:
         for name in (name for name in rows[0] if name.startswith(prefix)):
             points = np.array([(row["epoch"], row[name]) for row in rows if row[name]], float)
             axes.plot(*points.T, ".-", label=name.removeprefix(prefix))
-        axes.set(xlabel="Epoch", title=title, ylim=(0, None))
+        axes.set(xlabel="Epoch", title=title, xlim=(0, None), ylim=(0, None))
         axes.locator_params("x", integer=True)
         axes.legend(frameon=False)
     return figure

@@ -19,6 +19,7 @@ Array = NDArray[np.float64]
 RECALLS = np.linspace(0, 1, 101)
 EVALUATOR = "pycocotools"
 _COCO_MOST_PER_CLASS = 100
+_CONFIDENCES = np.arange(1, 96) / 100  # a briefly trained model is sure of nothing, and its best may be very low
 
 
 class Score(Struct):
@@ -78,7 +79,7 @@ class Matches(NamedTuple):
 
     def best_confidence(self) -> float:
         """The threshold with the best mean F1."""
-        once, thresholds = np.ones((1, self.score.images)), np.arange(5, 96) / 100
+        once, thresholds = np.ones((1, self.score.images)), _CONFIDENCES
         sums = [sum(own.at_confidence(once, t)[0, 2] for own in self.classes.values()) for t in thresholds]
         best = thresholds[np.isclose(sums, max(sums))]
         return float(best[len(best) // 2]) if max(sums) else DEFAULT_CONFIDENCE
