@@ -68,13 +68,16 @@ class Settings(Struct, kw_only=True):
 
 def parse_ratios(ratios: str | Sequence[float]) -> tuple[float, float, float]:
     """Train, val and test shares from `7:2:1`, `0.8:0.2` or a sequence."""
+    written = re.split("[:,/]", ratios) if isinstance(ratios, str) else ratios
     try:
-        parts = [float(part) for part in (re.split("[:,/]", ratios) if isinstance(ratios, str) else ratios)]
+        shares = [float(share) for share in written]
     except ValueError:
-        parts = []
-    if len(parts) not in (2, 3) or not all(0 <= part < math.inf for part in parts) or not parts[0]:
+        shares = []
+    if len(shares) == 2:
+        shares.append(0.0)
+    if len(shares) != 3 or not all(0 <= share < math.inf for share in shares) or not shares[0]:
         raise UsageError(f"ratios '{ratios}' must be train:val:test, such as 7:2:1, with train above 0")
-    train, val, test = (round(part / sum(parts), 9) for part in [*parts, 0.0][:3])
+    train, val, test = (round(share / sum(shares), 9) for share in shares)
     return train, val, test
 
 
@@ -93,8 +96,10 @@ def split_plan(
     if folds is not None and not 2 <= folds <= MAX_FOLDS:
         raise UsageError(f"folds must be from 2 to {MAX_FOLDS}")
     plan = replace(earlier) if earlier else SplitPlan()
-    if ratios is not None or folds is not None:
-        plan.ratios, plan.folds = None if ratios is None else parse_ratios(ratios), folds
+    if ratios is not None:
+        plan.ratios, plan.folds = parse_ratios(ratios), None
+    if folds is not None:
+        plan.ratios, plan.folds = None, int(folds)
     plan.seed = plan.seed if seed is None else checked_seed(seed)
     plan.group_by = sorted(map(snake, group_by)) or plan.group_by
     if keep_test and plan.folds:
@@ -109,4 +114,4 @@ def split_plan(
 def checked_seed(seed: int) -> int:
     if not 0 <= seed < 2**31:
         raise UsageError(f"a seed must be from 0 to {2**31 - 1}")
-    return seed
+    return int(seed)  # a notebook may pass NumPy's
