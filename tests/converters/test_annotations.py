@@ -295,7 +295,8 @@ def test_a_broken_annotation_file_leaves_its_photo_unlabelled(tmp_path, files, c
 def test_an_annotation_file_over_2_gb_is_refused_unread(tmp_path):
     source = write(tmp_path / "source", {"a.jpg": jpeg(), "a.xml": voc(BOX), "big.json": ""})
     os.truncate(source / "big.json", 2 * 1024**3 + 1)
-    (dataset := Dataset(tmp_path / "dataset")).merge(source)
+    dataset = Dataset(tmp_path / "dataset")
+    dataset.merge(source)
     assert "2 GB" in dataset.findings()[0].cause
 
 

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import py7zr
 import pytest
+from support import BOX, boxes_of, by_path, jpeg, voc
 
+from leafcurate import Dataset
 from leafcurate.files import archives
 from leafcurate.files.archives import unpack_archive
 from leafcurate.files.encodings import TextDecoder
@@ -91,3 +93,11 @@ def test_a_tar_with_gbk_names_and_a_hard_link(tmp_path):
         archive.addfile(photo, io.BytesIO(b"photo"))
         archive.addfile(link)
     assert unpacked(tmp_path / "a.tar") == ({"健康/a.jpg": b"photo", "b.jpg": b"photo"}, {})
+
+
+def test_photos_that_differ_only_in_case_keep_their_own_boxes(tmp_path):
+    other = (1.0, 2.0, 30.0, 40.0)
+    files = {"a.jpg": jpeg(), "a.xml": voc(BOX).encode(), "A.jpg": jpeg(1), "A.xml": voc(other, image="A.jpg").encode()}
+    dataset = Dataset(tmp_path / "dataset")
+    dataset.merge(packed(tmp_path / "photos.zip", files))
+    assert {path: boxes_of(image) for path, image in by_path(dataset).items()} == {"a.jpg": [BOX], "A.jpg": [other]}

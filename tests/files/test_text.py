@@ -1,4 +1,3 @@
-import io
 import tracemalloc
 from pathlib import Path
 from typing import Any
@@ -81,8 +80,7 @@ def test_a_formatted_cell_far_from_the_table_costs_nothing(tmp_path):
     book.active.append(["file", "temperature"])
     book.active.append(["a.jpg", 21.5])
     book.active["XFD30000"].number_format = "0.00"
-    book.save(buffer := io.BytesIO())
-    (tmp_path / "a.xlsx").write_bytes(buffer.getvalue())
+    book.save(tmp_path / "a.xlsx")
     tracemalloc.start()
     table = read_table(tmp_path / "a.xlsx", lambda row: "file" in row)
     peak = tracemalloc.get_traced_memory()[1]

@@ -2,7 +2,6 @@
 
 import math
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -164,8 +163,7 @@ def _decode_rle(rle: dict[str, Any]) -> Any:
             if sum(rle["counts"]) != height * width:
                 raise ValueError
             rle = coco_mask.frPyObjects(rle, height, width)
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            return np.ascontiguousarray(coco_mask.decode(rle))
+        return np.ascontiguousarray(coco_mask.decode(rle))
     except (KeyError, TypeError, ValueError, OverflowError) as error:
         raise ValueError("its RLE mask is damaged") from error
 

@@ -52,7 +52,7 @@ def unpack_archive(archive: Path, into: Path, decoder: TextDecoder = DEFAULT_DEC
             size = sum(member.size for member in members)
             if size > shutil.disk_usage(into).free:
                 raise FileError(archive, f"unpacks to {size / 1e9:.1f} GB, more than is free in {into.parent}")
-            set_aside = {}
+            set_aside: dict[str, str] = {}
             for number, layer in enumerate(_layers(members)):
                 folder = into / f".set-aside-{number}" if number else into
                 opened.extract(layer, folder)

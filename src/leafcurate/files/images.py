@@ -100,7 +100,7 @@ class Photo:
 
     def _load_deep_colour(self) -> PIL.Image.Image | None:
         """Pillow keeps only the high byte of 16-bit colour, in which a 12-bit photo is nearly black."""
-        deep = cv2.imdecode(np.frombuffer(self.data, np.uint8), cv2.IMREAD_UNCHANGED)
+        deep: Any = cv2.imdecode(np.frombuffer(self.data, np.uint8), cv2.IMREAD_UNCHANGED)
         if deep is None or deep.ndim != 3:
             return None
         colours = _to_8_bits(deep[..., 2::-1])
@@ -109,12 +109,6 @@ class Photo:
 
     def _upright(self, image: PIL.Image.Image) -> PIL.Image.Image:
         return image if self.orientation == 1 else image.transpose(_TO_UPRIGHT[self.orientation])
-
-    def check(self) -> None:
-        self.decode(1, grey=True)
-
-    def pixels(self, max_side: int | None = None) -> Pixels:
-        return self.decode(max_side, fit=True)
 
 
 class StoredFile(NamedTuple):
