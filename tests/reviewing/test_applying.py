@@ -11,7 +11,7 @@ from leafcurate.reviewing.changes import Edited, replay_edits
 from leafcurate.reviewing.queues import QUICK, SLOW
 from leafcurate.reviewing.states import NO_CLASS, ImageState, initial_states
 from leafcurate.reviewing.suspects import suspects
-from leafcurate.schemas.records import Object
+from leafcurate.schemas.records import Match, Object
 
 MOLD, OTHER_BOX, LARGE = "tomato/leaf_mold", (60.0, 10.0, 90.0, 40.0), (320, 240)
 
@@ -121,6 +121,16 @@ def test_a_conflict_is_ended_by_confirming_one_copy_or_excluding_the_other(tmp_p
     [image] = [by_path(dataset)[name] for name in ("p0.jpg", "copy.jpg") if by_path(dataset)[name].status == "kept"]
     assert (image.annotation, image.objects[0].label, kinds(dataset)) == ("boxed", kept, [])
     assert exported(dataset, tmp_path) == 8
+
+
+def test_nearly_identical_photos_that_disagree_are_shown_together(tmp_path):
+    contents = Store(merged(tmp_path, field_files(range(4), labels=(BLIGHT, MOLD))).path).read()
+    first, second, third, _ = images = sorted(contents.images)
+    for image_id in images[:3]:
+        contents.images[image_id].annotation = "conflict"
+    contents.matches = [Match(first, third, "subject", 0.9, 0, [1, 0, 0, 0, 1, 0])]
+    shown = QUICK["conflicts"](None, contents).reasons
+    assert [(image_id, reason[0]) for image_id, reason in shown.items()] == [(first, "1"), (third, "1"), (second, "2")]
 
 
 def test_excluding_every_copy_of_a_conflict_leaves_none(tmp_path):

@@ -13,6 +13,7 @@ from leafcurate.curation.resolve.edits import main_origin, origins_in_force
 from leafcurate.curation.resolve.precedence import best_origin
 from leafcurate.curation.store import Contents, Store
 from leafcurate.reviewing.changes import RECLASSED, RESTAGED, Edited, replay_edits
+from leafcurate.reviewing.conflicts import conflicting_copies, statement
 from leafcurate.reviewing.states import NO_CLASS, TAGS, ImageState, initial_states, label_choices
 from leafcurate.schemas import boxes
 from leafcurate.schemas.records import Image, Object, Review
@@ -63,12 +64,8 @@ class _EditCollector:
         self.reviews = {review.image: review for review in contents.reviews}
         self.resolve_label = cache(Taxonomy(*contents.settings.taxonomies).resolve)
         self.labels = {NO_CLASS, *label_choices(opened), *label_choices(contents)}
-        self.conflict_of = _conflicts(opened)
-        self.conflicts_with_a_survivor = {
-            conflict
-            for image_id, conflict in self.conflict_of.items()
-            if image_id not in states or states[image_id].verdict != "exclude"
-        }
+        self.conflict_of = {image.id: copies for copies in conflicting_copies(opened) for image in copies}
+        self.excluded = {image_id for image_id, state in states.items() if state.verdict == "exclude"}
         self.counts = Counter[str]()
         self.changes: list[str] = []  # a line for each changed image
         self._names_by_note: dict[str, list[str]] = defaultdict(list)
@@ -105,8 +102,7 @@ class _EditCollector:
             review.unconfirmed = self._stays_held_back(image, edited)
         if decided:
             review.decision = final.verdict
-            outlived = self.conflict_of.get(image.id) in self.conflicts_with_a_survivor
-            review.wrong_copy = final.verdict == "exclude" and outlived
+            review.wrong_copy = final.verdict == "exclude" and self._has_a_rival(image)
             edited.counts[_CHANGE_OF_VERDICT[final.verdict]] += 1
         if review.unconfirmed and review.decision != "exclude":
             self._note(image, "Edits are saved, but the photo is held back until you tag it confirm")
@@ -136,7 +132,7 @@ class _EditCollector:
 
     def _valid_objects(self, image: Image, state: ImageState) -> tuple[list[Object], dict[int, int] | None]:
         """The editor's boxes inside the image, under the dataset's labels, and their identities if it kept them."""
-        crops = {label.partition("/")[0] for label in _labels_of(image)} - {UNKNOWN_CROP}
+        crops = {label.partition("/")[0] for label in image.labels} - {UNKNOWN_CROP}
         crop = crops.pop() if len(crops) == 1 else None
         marks_lesions = bool(image.objects) and all(item.lesion for item in image.objects)
         objects: list[Object] = []
@@ -179,6 +175,12 @@ class _EditCollector:
             edited.objects = [replace(item, provenance="review") for item in edited.objects]
             edited.counts[_CONFIRMED] = 1
 
+    def _has_a_rival(self, image: Image) -> bool:
+        """Whether a copy that stays says something else. Without one, excluding the image means the whole photo."""
+        staying = {copy.id for copy in self.conflict_of.get(image.id, [])} - self.excluded
+        said = statement(self.origins[image.id])
+        return any(statement(self.origins[copy]) != said for copy in staying if copy in self.origins)
+
     def _stays_held_back(self, image: Image, edited: Edited) -> bool:
         """An edit may be the first of many. Only one that says what the copies disagree on ends a conflict."""
         if _lacks_a_class(edited):
@@ -190,17 +192,6 @@ class _EditCollector:
             return not image.fully_labelled
         lacked_boxes = best_origin(self.origins[image.id]).annotation != "boxed"
         return lacked_boxes or not edited.counts.keys() & {RECLASSED, RESTAGED}
-
-
-def _conflicts(contents: Contents) -> dict[str, str]:
-    """For each image in a conflict, the id of the kept one among its copies."""
-    kept = {image.id for image in contents.images.values() if image.status == "kept" and image.annotation == "conflict"}
-    originals = {image.id: image.duplicate_of or image.id for image in contents.images.values()}
-    return {image_id: original for image_id, original in originals.items() if original in kept}
-
-
-def _labels_of(image: Image) -> list[str]:
-    return [image.image_label] if image.image_label else [item.label for item in image.objects]
 
 
 def _lacks_a_class(edited: Edited) -> bool:

@@ -17,10 +17,11 @@ from leafcurate.detectors.run_record import check_is_model
 from leafcurate.parallel.process import ctrl_c_handler
 from leafcurate.reviewing import labelme_editor, model_views
 from leafcurate.reviewing.applying import apply
+from leafcurate.reviewing.conflicts import conflict_sets
 from leafcurate.reviewing.fiftyone_editor import app
 from leafcurate.reviewing.fiftyone_editor.database import connect
+from leafcurate.reviewing.fiftyone_editor.slow_views import adding_in_background
 from leafcurate.reviewing.queues import ALL, QUICK, SLOW, VIEWS, Finder
-from leafcurate.reviewing.slow_views import adding_in_background
 from leafcurate.reviewing.states import Queue, reviewable_images
 from leafcurate.reviewing.workspace import ReviewWorkspace, Session
 from leafcurate.schemas.errors import CurateError, UsageError, require_extra
@@ -97,13 +98,13 @@ def _choose(contents: Contents, where: str | None) -> set[str] | None:
         return None
     from leafcurate.curation.resolve.selection import chosen_ids
 
-    images, chosen = reviewable_images(contents), chosen_ids(contents, where)
-    original_of = {image.id: contents.images[image.duplicate_of or image.id] for image in images}
-    chosen &= original_of.keys()
+    chosen = chosen_ids(contents, where) & {image.id for image in reviewable_images(contents)}
     if not chosen:
         raise CurateError(f"no image that can be reviewed meets the condition {where}")
-    conflicts = {original_of[key].id for key in chosen if original_of[key].annotation == "conflict"}
-    return chosen | {key for key, original in original_of.items() if original.id in conflicts}
+    for images in conflict_sets(contents):
+        if any(image.id in chosen for image in images):
+            chosen.update(image.id for image in images)
+    return chosen
 
 
 def _apply_session(workspace: ReviewWorkspace, session: Session) -> Summary:

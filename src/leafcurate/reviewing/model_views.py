@@ -5,15 +5,14 @@ from pathlib import Path
 from leafcurate.curation.examples.splits import example_of
 from leafcurate.curation.store import Contents, Store
 from leafcurate.detectors import require_training
+from leafcurate.detectors.evaluation.confusion import pair_boxes
 from leafcurate.detectors.inference.detections import detect
 from leafcurate.detectors.inference.networks import load_network
-from leafcurate.detectors.run_record import seen_by
+from leafcurate.detectors.run_record import data_record
 from leafcurate.reviewing.states import Queue
 from leafcurate.reviewing.suspects import suspects
-from leafcurate.schemas.boxes import match_boxes
 from leafcurate.schemas.records import STAGES, Object
 
-_HIT_IOU = 0.5  # as in mAP50
 _MISS = 0.5  # a photo whose every object is missed ranks with an extra box of this confidence
 
 
@@ -26,7 +25,7 @@ def wrong_labels(store: Store, contents: Contents) -> Queue:
 
 
 def model_errors(run: Path, store: Store, contents: Contents) -> Queue:
-    network, origins, trained_on = load_network(run), contents.origins_by_image(), set(seen_by(run).train)
+    network, origins, trained_on = load_network(run), contents.origins_by_image(), set(data_record(run).train)
     config, root = network.config, store.root.resolve()
     examples = [
         example_of(root, image, origins[image.id]) for image in contents.images.values() if image.status == "kept"
@@ -54,7 +53,7 @@ def model_errors(run: Path, store: Store, contents: Contents) -> Queue:
 
 def _disagreements(true: list[Object], found: list[Object]) -> tuple[list[Object], list[Object]]:
     """The objects that the model missed, and those that it added. As in scoring, a difficult one is never missed."""
-    pairs = match_boxes([item.box for item in found], [item.box for item in true], _HIT_IOU, ranked=True)
+    pairs = pair_boxes([item.box for item in true], [item.box for item in found])
     hits = {index: hit for index, hit in pairs.items() if true[index].label == found[hit].label}
     missed = [item for index, item in enumerate(true) if index not in hits and not item.difficult]
     return missed, [item for index, item in enumerate(found) if index not in hits.values()]

@@ -9,8 +9,9 @@ from leafcurate.curation.resolve.edits import origins_in_force
 from leafcurate.curation.resolve.groups import duplicate_sets
 from leafcurate.curation.store import Contents, Store
 from leafcurate.parallel.pool import EVERY_CORE
+from leafcurate.reviewing.conflicts import conflict_sets, statement
 from leafcurate.reviewing.states import Queue, reviewable_images
-from leafcurate.schemas.records import Image, Origin
+from leafcurate.schemas.records import Image
 from leafcurate.schemas.taxonomy import Taxonomy
 
 Finder = Callable[[Store, Contents], Queue]
@@ -56,20 +57,9 @@ def _kept(contents: Contents) -> list[Image]:
 
 def _conflicts(_: Store, contents: Contents) -> Queue:
     origins, reasons = origins_in_force(contents), {}
-    conflicts = [copies for copies in duplicate_sets(contents) if copies[0].annotation == "conflict"]
-    for number, copies in enumerate(conflicts, 1):
-        for image in copies:
-            statements = sorted({_statement(origin) for origin in origins[image.id]})
-            reasons[image.id] = f"{number}: {' or '.join(statements)}"
+    for number, images in enumerate(conflict_sets(contents), 1):
+        reasons |= {image.id: f"{number}: {statement(origins[image.id])}" for image in images}
     return Queue(reasons)
-
-
-def _statement(origin: Origin) -> str:
-    """All on which copies can disagree."""
-    if origin.annotation == "empty":
-        return "nothing to box"
-    staged = {f"{item.label} ({item.stage})" if item.stage else item.label for item in origin.objects}
-    return " + ".join(sorted(staged or origin.labels)) or "no label"
 
 
 def _duplicates(_: Store, contents: Contents) -> Queue:
