@@ -11,9 +11,12 @@ CACHE = tempfile.TemporaryDirectory()
 os.environ["XDG_CACHE_HOME"] = CACHE.name
 os.environ["LEAFCURATE_YOLO_WEIGHTS"] = Path(CACHE.name, "no-weights").as_uri()
 
-import leafcurate.detectors  # noqa: E402, F401  (keeps Ultralytics offline in tests that import it themselves)
 from leafcurate import Dataset  # noqa: E402
+from leafcurate.detectors import ULTRALYTICS_SETTINGS  # noqa: E402
 from leafcurate.pipeline.demo.synthetic import write_sources  # noqa: E402
+from leafcurate.schemas.telemetry import TELEMETRY_OFF  # noqa: E402
+
+os.environ |= ULTRALYTICS_SETTINGS | TELEMETRY_OFF  # for the tests that import those libraries themselves
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

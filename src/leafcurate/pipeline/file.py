@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from leafcurate.detectors.config import ALL_FOLDS, TrainOptions
+from leafcurate.detectors.run_record import check_is_model
 from leafcurate.detectors.training.runs import check_run
 from leafcurate.pipeline.steps import (
     Augment,
@@ -22,6 +23,7 @@ from leafcurate.pipeline.steps import (
     path_from,
 )
 from leafcurate.schemas.errors import UsageError
+from leafcurate.schemas.folders import check_is_free
 
 STEPS: dict[str, type[Step]] = {
     step.__name__.lower(): step for step in (Merge, Dedupe, Relabel, Exclude, Include, Split, Augment, Export)
@@ -29,11 +31,27 @@ STEPS: dict[str, type[Step]] = {
 
 
 class Training(TrainOptions, kw_only=True):
+    model: str = ""  # may be left to `from`
+    from_run: str | None = field(default=None, name="from")
     out: str
     data: str | None = None
 
-    def options(self) -> TrainOptions:
-        return TrainOptions(**{name: getattr(self, name) for name in TrainOptions.__struct_fields__})
+    def options(self, folder: Path) -> TrainOptions:
+        options = TrainOptions(**{name: getattr(self, name) for name in TrainOptions.__struct_fields__})
+        if self.from_run:
+            options.from_run = str(path_from(folder, self.from_run))
+        return options
+
+    def check_before(self, folder: Path, earlier_runs: list[Path]) -> None:
+        """`earlier_runs` are those that the file will have trained by then."""
+        if not self.model and not self.from_run:
+            raise UsageError("each training needs a `model`, or a run to go on `from`")
+        if self.from_run and path_from(folder, self.from_run) not in earlier_runs:
+            check_is_model(path_from(folder, self.from_run))
+        if self.model:
+            check_run(path_from(folder, self.out), self)
+        elif not self.resume:
+            check_is_free(path_from(folder, self.out))
 
 
 class PipelineFile(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -67,8 +85,9 @@ class PipelineFile(Struct, kw_only=True, forbid_unknown_fields=True):
         steps, trainings = self.ordered_steps(), self.trainings()
         for step in steps:
             step.check(folder)
-        for training in trainings:
-            check_run(path_from(folder, training.out), training)
+        runs = [path_from(folder, training.out) for training in trainings]
+        for number, training in enumerate(trainings):
+            training.check_before(folder, runs[:number])
         outs = [step.out for step in steps if isinstance(step, Export)] + [training.out for training in trainings]
         if len({path_from(folder, out) for out in outs}) < len(outs):
             raise UsageError("two steps have the same `out`")

@@ -43,7 +43,7 @@ def _run_steps(pipeline: PipelineFile, folder: Path, workers: int | None, ray: s
         yield step.run(dataset, folder)
     for training in pipeline.trainings():
         data = path_from(folder, training.data or pipeline.dataset)
-        yield _train_in_own_process(data, path_from(folder, training.out), training.options())
+        yield _train_in_own_process(data, path_from(folder, training.out), training.options(folder))
 
 
 def _train_in_own_process(data: Path, run: Path, options: TrainOptions) -> Summary:

@@ -1,3 +1,0 @@
-from leafcurate.augment.steps.tone import Brightness
-
-__all__ = ["Brightness"]
