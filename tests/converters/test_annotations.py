@@ -29,6 +29,7 @@ from support import (
 
 from leafcurate import Dataset
 from leafcurate.converters.labelme import document
+from leafcurate.converters.masks import rings_of
 from leafcurate.schemas.records import Object
 
 NAMES = {"data.yaml": f"names: ['{BLIGHT}', tomato/healthy]"}
@@ -185,6 +186,8 @@ LOSE_A_BOX = {
     "fractions for pixels": {"a.xml": voc(BOX, (0, 0, 1, 1))},
     "labelme no label": {"a.json": labelme(shape(), shape(""))},
     "coco unknown category": {"c.json": coco({}, {"category_id": 9})},
+    "coco short rle": {"c.json": coco({}, {"bbox": None, "segmentation": {"size": [80, 100], "counts": "55"}})},
+    "yolo word in a long row": NAMES | {"a.txt": f"0 0.3 0.5 0.4 0.5 0.2 0.4 2 true 0.6 2\n{YOLO_ROW}"},
     "coco negative size": {"c.json": coco({}, {"bbox": [50, 50, -20, 10]})},
     "yolo class past the names": NAMES | {"a.txt": f"{YOLO_ROW}\n2 0.5 0.5 0.1 0.1"},
     "yolo nan": NAMES | {"a.txt": f"{YOLO_ROW}\n0 nan 0.5 0.1 0.1"},
@@ -249,6 +252,13 @@ def test_shapes_join_only_under_one_label_and_one_group(tmp_path):
     other = [[60, 10], [70, 30]]
     shapes = [shape(), shape(points=other), shape("tomato/healthy", group_id=1), shape("apple/scab", other, group_id=1)]
     assert len(one(tmp_path, {"a.json": labelme(*shapes)})[0].objects) == 4
+
+
+def test_a_compressed_rle_gives_the_outlines_of_its_mask(tmp_path):
+    mask = np.kron(np.random.default_rng(0).random((8, 10)) < 0.3, np.ones((10, 10))).astype(np.uint8)
+    counts = coco_mask.encode(np.asfortranarray(mask))["counts"].decode()
+    image, _ = one(tmp_path, {"c.json": coco({"bbox": None, "segmentation": {"size": [80, 100], "counts": counts}})})
+    assert image.objects[0].polygon == rings_of(mask)[0]
 
 
 def test_a_repeated_box_is_kept_once(tmp_path):

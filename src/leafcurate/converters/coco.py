@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from msgspec import Struct
-from pycocotools import mask as coco_mask
 
 from leafcurate.converters import shapes
 from leafcurate.converters.cvat_extras import angle_among, marked_difficult, photo_in_subset
@@ -159,13 +159,30 @@ def _decode_rle(rle: dict[str, Any]) -> Any:
         height, width = map(int, rle["size"])
         if not 0 < height * width <= MAX_PIXELS or height < 0:
             raise ValueError
-        if isinstance(rle["counts"], list):
-            if sum(rle["counts"]) != height * width:
-                raise ValueError
-            rle = coco_mask.frPyObjects(rle, height, width)
-        return np.ascontiguousarray(coco_mask.decode(rle))
+        runs = _runs_in(rle["counts"]) if isinstance(rle["counts"], str) else rle["counts"]
+        # pycocotools does not check this, and leaves whatever was in memory where the runs fall short.
+        if sum(runs) != height * width or min(runs) < 0:
+            raise ValueError
+        by_columns = np.repeat((np.arange(len(runs)) % 2).astype(np.uint8), runs).reshape(width, height)
+        return cv2.transpose(by_columns)
     except (KeyError, TypeError, ValueError, OverflowError) as error:
         raise ValueError("its RLE mask is damaged") from error
+
+
+def _runs_in(compressed: str) -> list[int]:
+    """A character holds five bits and a mark that more follow. From the fourth on, a run is relative to two before."""
+    runs: list[int] = []
+    value = bits = 0
+    for char in compressed:
+        code = ord(char) - ord("0")
+        if not 0 <= code < 64 or bits > 64:
+            raise ValueError
+        value, bits = value | (code & 0b11111) << bits, bits + 5
+        if code < 0b100000:
+            signed = value - (1 << bits) if code & 0b10000 else value
+            runs.append(signed + runs[-2] if len(runs) > 2 else signed)
+            value = bits = 0
+    return runs
 
 
 def document(classes: list[str], images: Sequence[Exported]) -> dict[str, Any]:

@@ -111,7 +111,9 @@ def parse_obb_row(fields: list[str], names: Mapping[int, str]) -> Shape:
 
 
 def is_dota_row(row: str) -> bool:
-    return bool(_DOTA_ROW.fullmatch(row))
+    """Its corners are in pixels. A damaged YOLO row has fractions, but for its class id and the like."""
+    match = _DOTA_ROW.fullmatch(row)
+    return match is not None and sum(value > _LARGEST_FRACTION for value in numbers(match[1].split())) > 2
 
 
 def parse_dota_row(row: str) -> Shape:
