@@ -140,6 +140,7 @@ GIVE_THE_BOX = {
     "yolo polygon": NAMES | {"a.txt": "0 0.3 0.25 0.5 0.5 0.3 0.75 0.1 0.5"},
     "yolo pose": {"data.yaml": f"kpt_shape: [2, 2]\nnames: ['{BLIGHT}']", "a.txt": f"{YOLO_ROW} 0.2 0.3 0.4 0.6"},
     "yolo pose, undeclared": {"classes.txt": BLIGHT, "a.txt": f"{YOLO_ROW} 0.2 0.3 2.000000 0 0 0"},
+    "yolo pose, damaged keypoint": NAMES | {"a.txt": f"{YOLO_ROW} 0.2 0.4 2 true 0.6 2"},
     "yolo oriented corners": NAMES | {"a.txt": "0 0.1 0.5 0.3 0.250 0.5 0.5 0.3 0.75"},
     "voc polygon": {"a.xml": voc_object(f"<polygon>{tags('x1 y1 x2 y2 x3 y3 x4 y4', np.ravel(DIAMOND))}</polygon>")},
     "voc polygon of points": {
@@ -187,7 +188,6 @@ LOSE_A_BOX = {
     "labelme no label": {"a.json": labelme(shape(), shape(""))},
     "coco unknown category": {"c.json": coco({}, {"category_id": 9})},
     "coco short rle": {"c.json": coco({}, {"bbox": None, "segmentation": {"size": [80, 100], "counts": "55"}})},
-    "yolo word in a long row": NAMES | {"a.txt": f"0 0.3 0.5 0.4 0.5 0.2 0.4 2 true 0.6 2\n{YOLO_ROW}"},
     "coco negative size": {"c.json": coco({}, {"bbox": [50, 50, -20, 10]})},
     "yolo class past the names": NAMES | {"a.txt": f"{YOLO_ROW}\n2 0.5 0.5 0.1 0.1"},
     "yolo nan": NAMES | {"a.txt": f"{YOLO_ROW}\n0 nan 0.5 0.1 0.1"},
