@@ -218,3 +218,14 @@ def test_the_suggested_map_mends_a_wrong_name_list_and_a_misspelling(tmp_path):
     assert {image.annotation for image in images.values()} == {"boxed"}
     assert [images[f"p{n}.jpg"].objects[0].label for n in (0, 6, 7, 12)] == [BLIGHT, BLIGHT, EARLY, BLIGHT]
     assert "Nothing to suggest" in dataset.suggest_labels()
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [(f"{BLIGHT}_lesion: drop", {BLIGHT: 2}), (f"{BLIGHT}: {EARLY}", {EARLY: 2, f"{BLIGHT}_lesion": 1})],
+)
+def test_a_class_of_lesions_is_relabelled_apart_from_its_leaves(tmp_path, line, expected):
+    dataset = merged(tmp_path, field_files(range(2)), boxes="leaf")
+    dataset.merge(write(tmp_path / "spots", field_files([5])), boxes="lesion")
+    relabel(dataset, line)
+    assert classes(dataset) == expected
