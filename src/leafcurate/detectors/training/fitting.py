@@ -61,6 +61,8 @@ def fit(data: TrainingData, path: Path, options: TrainOptions, run: Path, start:
         for split in ("val", "test"):
             held_out[split], notes = unseen_examples(data.splits[split], split, data, earlier)
             data.notes += notes
+    if not all(own.train for own in earlier):
+        data.notes.append("Nothing says what the first weights were trained on, so they are not checked for leaks")
     with ultralytics_contained():
         job = read_json(work / JOB, Job) if (work / JOB).exists() else _plan(data, options, work, start, digest)
         if job.digest != digest:
