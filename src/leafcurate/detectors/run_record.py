@@ -51,9 +51,6 @@ def data_record(model: Path) -> DataRecord:
     return read_json(file, DataRecord) if file.is_file() else DataRecord()
 
 
-seen_by = data_record
-
-
 def data_of(model: Path, stated: Path | None) -> Path:
     if stated:
         return stated

@@ -16,9 +16,9 @@ from leafcurate.detectors.run_record import HISTORY
 from leafcurate.files.tables import write_csv
 from leafcurate.files.text import write_json
 from leafcurate.reporting.pages import Table, Tile, write_page
+from leafcurate.schemas.names import snake
 from leafcurate.schemas.records import STAGES
 from leafcurate.schemas.summary import Cell, Summary
-from leafcurate.schemas.taxonomy import snake
 
 _TITLES = {
     "precision": "P",
