@@ -16,6 +16,7 @@ from PIL import Image
 from planted import CHANGES
 
 from leafcurate import Dataset
+from leafcurate.curation.dedupe.command import RULES
 from leafcurate.curation.store import Contents, Store
 from leafcurate.parallel.pool import map_shards
 from leafcurate.pipeline.demo import drawing
@@ -139,7 +140,8 @@ def table(folder: Path, count: int) -> Path:
     It has 40 classes of uneven size and 1 to 3 boxes an image. A fifth of the images are in groups of four, and
     another fifth are numbered shots of a series.
     """
-    rng, settings = random.Random(0), Settings(sources={f"source-{number}": LabelRules() for number in range(4)})
+    rng = random.Random(0)
+    settings = Settings(sources={f"source-{number}": LabelRules() for number in range(4)}, dedupe_rules=RULES)
     contents = Contents({}, [], [], [], [], settings, 0)
     for number in range(count):
         key, label = hashlib.sha256(b"%d" % number).hexdigest()[:32], f"tomato/disease_{int(40 * rng.random() ** 2)}"
