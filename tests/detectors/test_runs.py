@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -68,6 +69,18 @@ def test_all_folds_give_a_mean_and_test_each_photo_once(tmp_path, dataset):
     assert list(evaluate(tmp_path / "run").table)[2:] == ["run, mean", "run, deviation"]
     scored = json.loads((tmp_path / "run/eval/scores.json").read_text())["models"]
     assert [fold["headline"]["images"] for fold in scored] == [8, 8]
+
+
+@pytest.mark.parametrize(("photos", "stops_at"), [(0, 120), (500, 95), (50_000, 60)])
+def test_a_time_limit_leaves_room_for_the_last_scoring(photos, stops_at):
+    running = SimpleNamespace(
+        job=SimpleNamespace(schedule=SimpleNamespace(minutes=2)),
+        position=SimpleNamespace(steps=10, seconds=stops_at),
+        train_loader=SimpleNamespace(batch_size=16),
+        examples=SimpleNamespace(val=[], scored_at_end=photos),
+        seconds_a_scored_photo=0.05,
+    )
+    assert trainer.Trainer._time_spent(running) == pytest.approx(1)
 
 
 def test_the_presets_follow_the_papers():
