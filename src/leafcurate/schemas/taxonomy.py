@@ -11,9 +11,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from leafcurate.schemas.names import name_key, spell_out_signs, words
-from leafcurate.schemas.names import snake as snake
-from leafcurate.schemas.names import squash as squash
+from leafcurate.schemas.names import name_key, snake, spell_out_signs, squash, words
 from leafcurate.schemas.records import Stage
 from leafcurate.schemas.stages import cut_stage
 
