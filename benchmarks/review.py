@@ -50,12 +50,14 @@ def swaps_found(dataset: Dataset) -> None:
 
 if __name__ == "__main__":
     with TemporaryDirectory() as folder:
-        (leaves := Dataset(Path(folder, "leaves"))).merge(*inputs.FOUR_SOURCES)
+        leaves = Dataset(Path(folder, "leaves"))
+        leaves.merge(*inputs.FOUR_SOURCES)
         leaves.split()
         with sync_playwright() as playwright:
             offline = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
             tab = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=offline).new_page()
             print("on screen in", *(f"{seconds_to_screen(tab, leaves):.1f} s" for _ in range(2)))
-        (plantdoc := Dataset(Path(folder, "plantdoc"))).merge(inputs.CORPUS / "plantdoc")
+        plantdoc = Dataset(Path(folder, "plantdoc"))
+        plantdoc.merge(inputs.CORPUS / "plantdoc")
         plantdoc.dedupe()
         swaps_found(plantdoc)

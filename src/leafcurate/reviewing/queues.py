@@ -56,7 +56,8 @@ def _kept(contents: Contents) -> list[Image]:
 
 
 def _conflicts(_: Store, contents: Contents) -> Queue:
-    origins, reasons = origins_in_force(contents), {}
+    origins = origins_in_force(contents)
+    reasons: dict[str, str] = {}
     for number, images in enumerate(conflict_sets(contents), 1):
         reasons |= {image.id: f"{number}: {statement(origins[image.id])}" for image in images}
     return Queue(reasons)
