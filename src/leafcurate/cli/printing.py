@@ -55,11 +55,19 @@ def one_line(cell: object) -> str:
 
 def shortened(text: str, width: int) -> str:
     """Cut in the middle, as names differ most at their ends."""
-    short, kept = text, width - len(_ELLIPSIS)
-    while width_of(short) > width and kept > 0:
-        short = text[: kept // 2] + _ELLIPSIS + text[kept // 2 - kept :]
-        kept -= 1
-    return short
+    if width_of(text) <= width:
+        return text
+    room = width - len(_ELLIPSIS)
+    start = _start_within(text, room // 2)
+    end = _start_within(text[::-1], room - width_of(start))[::-1]
+    return start + _ELLIPSIS + end
+
+
+def _start_within(text: str, width: int) -> str:
+    start = text[:width]
+    while width_of(start) > width:
+        start = start[:-1]
+    return start
 
 
 # rich's Table takes over fifty times as long for each row, and `list` has a row for each image.
