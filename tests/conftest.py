@@ -11,8 +11,10 @@ CACHE = tempfile.TemporaryDirectory()
 os.environ["XDG_CACHE_HOME"] = CACHE.name
 os.environ["LEAFCURATE_YOLO_WEIGHTS"] = Path(CACHE.name, "no-weights").as_uri()
 
+import leafcurate  # noqa: E402
 from leafcurate import Dataset  # noqa: E402
 from leafcurate.detectors import ULTRALYTICS_SETTINGS  # noqa: E402
+from leafcurate.pipeline.demo.orchard import READINGS, write_orchard  # noqa: E402
 from leafcurate.pipeline.demo.synthetic import write_sources  # noqa: E402
 from leafcurate.schemas.telemetry import TELEMETRY_OFF  # noqa: E402
 
@@ -67,6 +69,23 @@ def split_once(tmp_path_factory, synthetic_sources):
 def leaves(tmp_path, split_once):
     """The synthetic sources, merged and split, for a test to change."""
     return Dataset(shutil.copytree(split_once.path, tmp_path / "leaves"))
+
+
+@pytest.fixture(scope="session")
+def orchard(tmp_path_factory):
+    source = write_orchard(tmp_path_factory.mktemp("orchard") / "photos", trees=12, visits=9)
+    dataset = Dataset(source.with_name("dataset"))
+    dataset.merge(source, sensors=source / READINGS)
+    dataset.split("6:2:2")
+    return dataset
+
+
+@pytest.fixture(scope="session")
+def run(orchard):
+    """A small model that has learned something of the synthetic orchard."""
+    folder = orchard.path.with_name("run")
+    leafcurate.train(orchard, "aslvn", folder, epochs=30, imgsz=64, batch=8, pretrained=False, switches={"small": True})
+    return folder
 
 
 @pytest.fixture
