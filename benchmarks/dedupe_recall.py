@@ -24,7 +24,8 @@ PATTERNS = ["plantdoc/*/images/*", "plantvillage-tomato/*/*", "plantvillage-appl
 def main(seed: int) -> None:
     rng, photos = random.Random(seed), [path for pattern in PATTERNS for path in sorted(CORPUS.glob(pattern))]
     with TemporaryDirectory() as scratch:
-        (folder := Path(scratch, "photos")).mkdir()
+        folder = Path(scratch, "photos")
+        folder.mkdir()
         names = {photo: f"{rng.getrandbits(64):x}.jpg" for photo in photos}
         for photo, name in names.items():
             shutil.copyfile(photo, folder / name)
@@ -32,7 +33,8 @@ def main(seed: int) -> None:
         for photo, kind in zip(rng.sample(photos, len(kinds)), kinds, strict=True):
             planted.append((kind, names[photo], f"{rng.getrandbits(64):x}.jpg"))
             CHANGES[kind](Image.open(photo).convert("RGB"), rng).save(folder / planted[-1][2], quality=88)
-        (dataset := Dataset(Path(scratch, "dataset"))).merge(folder)
+        dataset = Dataset(Path(scratch, "dataset"))
+        dataset.merge(folder)
         dataset.dedupe()
         images = {origin.path: image for image in dataset.images() for origin in image.origins}
         hashed = {frozenset(pair.split("+")) for pair in peer("imagehash_pairs", folder).split()}

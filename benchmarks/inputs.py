@@ -41,7 +41,8 @@ def kept(make: Callable[..., Path], *arguments: object) -> Path:
     """An input that is made once, and stays for later runs."""
     folder = KEPT / "-".join(map(str, (make.__name__, *arguments)))
     if not folder.exists():
-        shutil.rmtree(unfinished := KEPT / "unfinished", ignore_errors=True)
+        unfinished = KEPT / "unfinished"
+        shutil.rmtree(unfinished, ignore_errors=True)
         make(unfinished, *arguments).rename(folder)
         shutil.rmtree(unfinished, ignore_errors=True)
     return warmed(folder)
@@ -83,7 +84,8 @@ def large(folder: Path, count: int, embedded: object = False) -> Path:
 
 def plantdoc_as_labelme(folder: Path, shapes: str) -> Path:
     """With `rectangles`, or as LabelMe saves `polygons` by default: each photo is in its JSON file too."""
-    (dataset := Dataset(folder / "dataset")).merge(CORPUS / "plantdoc")
+    dataset = Dataset(folder / "dataset")
+    dataset.merge(CORPUS / "plantdoc")
     dataset.export(folder / "export", "labelme")
     photos, turns = folder / "export" / "images" / "train", np.linspace(0, 2 * np.pi, 16, endpoint=False)
     for file in photos.glob("*.json") if shapes == "polygons" else ():
@@ -159,6 +161,7 @@ def table(folder: Path, count: int) -> Path:
         elif number < 2 * count // 5:
             origin.series, origin.shot = f"series-{number // 5000}", float(number % 5000)
         contents.origins.append(origin)
-    with (store := Store(folder)).locked(create=True):
+    store = Store(folder)
+    with store.locked(create=True):
         store.commit(contents, "merge")
     return folder

@@ -61,7 +61,8 @@ def run(command: list[object], folder: Path, kill_after: float | None = None, *,
 def main(kills: int) -> None:
     rng, left = random.Random(0), Counter()
     with scratch_folder() as scratch:
-        (before := scratch / "0").mkdir()
+        before = scratch / "0"
+        before.mkdir()
         for number, command in enumerate(COMMANDS):
             after, started = shutil.copytree(before, scratch / str(number + 1)), time.perf_counter()
             run(command, after)

@@ -10,7 +10,8 @@ Change = Callable[[Image.Image, random.Random], Image.Image]
 
 
 def _re_encoded(image: Image.Image, rng: random.Random) -> Image.Image:
-    image.save(buffer := io.BytesIO(), "JPEG", quality=rng.randint(25, 70))
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", quality=rng.randint(25, 70))
     return Image.open(buffer)
 
 

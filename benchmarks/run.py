@@ -9,7 +9,17 @@ from pathlib import Path
 
 from timing import peers_python
 
-SCRIPTS = ["whole_jobs", "commands", "scale", "augmentation", "model_commands", "training_speed", "review"]
+SCRIPTS = [
+    "whole_jobs",
+    "commands",
+    "readers",
+    "scale",
+    "curating",
+    "augmentation",
+    "model_commands",
+    "training_speed",
+    "review",
+]
 
 if __name__ == "__main__":
     peers_python()

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import inputs
+from planted import RETOUCHED
 from timing import peer, print_row, scratch_folder, seconds, seconds_and_megabytes
 
 from leafcurate import Dataset
@@ -25,11 +26,11 @@ def print_copies_found(leaves: Path) -> None:
         for image in Dataset(leaves).images()
         for origin in image.origins
     }
-    copies = [name for name in original_of if name.startswith("copy")]
+    copies = [name for name in original_of if name.startswith("copy") and not name.endswith(RETOUCHED)]
     found = sum(original_of[name] == original_of[f"leaf-{name.split('-')[1]}"] for name in copies)
     distinct = [original for name, original in original_of.items() if name.startswith("leaf")]
     print(
-        f"{found} of {len(copies)} planted copies marked; {len(distinct) - len(set(distinct))} distinct images joined"
+        f"{found} of {len(copies)} unchanged copies marked; {len(distinct) - len(set(distinct))} distinct images joined"
     )
 
 

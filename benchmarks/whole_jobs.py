@@ -22,7 +22,8 @@ def both_ways(source: Path, *steps: str) -> dict[str, Job]:
             curate(step, at / "leaves", *{"augment": ["--recipe", "tomato"], "export": [at / "out"]}.get(step, []))
 
     def calls(at: Path) -> None:
-        (leaves := Dataset(at / "leaves")).merge(source)
+        leaves = Dataset(at / "leaves")
+        leaves.merge(source)
         for step in steps:
             getattr(leaves, step)(*{"augment": ["tomato"], "export": [at / "out"]}.get(step, []))
 

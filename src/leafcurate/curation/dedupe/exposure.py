@@ -62,7 +62,8 @@ def shares_lacking(
     our_picture, their_own_picture = _unpainted(first, boxes[0]), _unpainted(second, boxes[1])
     # 0 is outside the second's frame, 1 its paint and 2 its picture.
     their_layout = warp_onto_first(their_own_picture + 1, move, shape, cv2.BORDER_CONSTANT, cv2.INTER_NEAREST)
-    their_frame, their_picture = (their_layout > 0).view(np.uint8), (their_layout == 2).view(np.uint8)
+    their_frame: Array = (their_layout > 0).view(np.uint8)
+    their_picture: Array = (their_layout == 2).view(np.uint8)
     inside: Array = cv2.erode(their_frame, _NEAR, iterations=_EDGE_PIXELS, borderValue=0)
     shared = inside & our_picture & their_picture
     ours, theirs = cv2.blur(first, (3, 3)), cv2.blur(warp_onto_first(second, move, shape), (3, 3))
