@@ -82,8 +82,7 @@ def test_our_dataset_and_export_are_clean_until_a_parent_moves(tmp_path, leaves)
     leaves.augment("apricot")
     leaves.export(out := tmp_path / "out", "labelme")
     before = hashes(leaves.path)
-    assert not audit(leaves).leakage
-    assert not audit(out).leakage
+    assert [(result.verdict, result.test_photos) for result in (audit(leaves), audit(out))] == [("no leakage", 10)] * 2
     assert hashes(leaves.path) == before
     content = manifest(out)
     held_out = next(row["id"] for row in content["images"] if row["split"] == "test")
