@@ -38,6 +38,8 @@ def state(folder):
         return None, exported(folder)
     stored = hashes(leaves.path)
     assert all(stored[image.file].startswith(image.id) for image in images)
+    for facts in head.settings.facts.values():
+        facts.locations = []  # each run has a folder of its own
     return (head.number, head.tables, head.settings), exported(folder)
 
 
