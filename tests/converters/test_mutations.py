@@ -1,8 +1,8 @@
 """Damaged annotation files give findings or errors: never a traceback, and never a box that the file does not state.
 
-Every format's sample is damaged, and one source for each dialect that has a parser of its own. For a long run:
+Every format's sample is damaged, and one source for each dialect that has a parser of its own. For ten minutes of it:
 
-    LEAFCURATE_FUZZ_ROUNDS=2000 pytest tests/converters/test_mutations.py
+    LEAFCURATE_FUZZ_ROUNDS=5000 pytest tests/converters/test_mutations.py
 """
 
 import json
