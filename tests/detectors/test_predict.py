@@ -56,6 +56,7 @@ def test_pre_labels_merge_and_a_photo_with_none_stays_unlabelled(tmp_path, run, 
     assert dataset.merge(tmp_path / "out").table["out"]["boxes"] == sum(row["boxes"] for row in boxes.values())
     assert "empty" not in {image.annotation for image in dataset.images()}
     assert "model-labelled" in next(tmp_path.glob("out/*.json")).read_text()
+    assert {item.provenance for image in dataset.images() for item in image.objects} == {"model"}
 
 
 def test_readings_change_the_result_and_blank_ones_do_not(tmp_path, run, diseased):

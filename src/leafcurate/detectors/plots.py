@@ -13,7 +13,7 @@ import matplotlib
 import numpy as np
 from matplotlib import dates
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
+from matplotlib.font_manager import fontManager, get_font
 from matplotlib.text import Text
 
 from leafcurate.detectors.evaluation.scoring import EVALUATOR, RECALLS, Array, Matches
@@ -54,13 +54,13 @@ def save(figure: Figure, stem: Path) -> str:
 @lru_cache
 def _fonts_for(characters: frozenset[str]) -> tuple[list[str], set[str]]:
     """Installed font families that together have these characters, the usual one first, and those that none has."""
-    installed = [font for font in fontManager.ttflist if font.style == "normal" and "Last" not in font.name]
+    installed = [font for font in fontManager.ttflist if font.style == "normal" and "Last Resort" not in font.name]
     installed.sort(key=lambda font: (font.name != "DejaVu Sans", "Sans" not in font.name, font.name))
     families, missing = [], {character for character in characters if character.isprintable()}
-    for name in dict.fromkeys(font.name for font in installed):
+    for name, file in {font.name: font.fname for font in installed if Path(font.fname).exists()}.items():
         if not missing:
             break
-        font = get_font(findfont(FontProperties(family=[name])))
+        font = get_font(file)
         present = {character for character in missing if font.get_char_index(ord(character))}
         if present:
             families.append(name)
