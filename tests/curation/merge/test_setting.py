@@ -86,3 +86,10 @@ def test_the_user_says_that_field_boxes_mark_lesions(tmp_path):
     merged(tmp_path, {f"{BLIGHT}/a.png": leaf_on("grey")}, name="bench")
     dataset = merged(tmp_path, field_files(range(2), [BLIGHT, "tomato/healthy"]), boxes="lesion")
     assert list(labels(dataset).values()) == [{BLIGHT}, {f"{BLIGHT}_lesion"}, {"tomato/healthy"}]
+
+
+def test_a_leaf_that_was_not_sought_in_the_field_is_found_once_the_user_says_lab(tmp_path):
+    dataset = merged(tmp_path, {f"{BLIGHT}/a.png": leaf_on((170, 130, 80))})  # on what may be soil
+    assert [(image.setting, image.annotation) for image in dataset.images()] == [("field", "unlabelled")]
+    dataset.merge(tmp_path / "source", setting="lab")
+    assert [(image.setting, image.annotation) for image in dataset.images()] == [("lab", "boxed")]

@@ -105,7 +105,9 @@ class _Merge:
         self.incoming.expect(source)
         entries, formats = read_source(source, self.options.format)
         self._stop_if_strict(source.findings)
-        intakes = self.incoming.take(source, entries)
+        # It may turn out to be any earlier source, whose --setting then holds.
+        may_be_stated = [_word(self._stated(name), "--setting") for name in (None, *contents.settings.sources)]
+        intakes = self.incoming.take(source, entries, stated_lab="lab" in may_be_stated)
 
         found = identity.identify(location, self.store.root, source.name, entries, intakes)
         name = identity.name_for(found, contents, self.options.name, self.names)

@@ -35,12 +35,12 @@ class Incoming:
         first_bytes = source.locate(source.images[0]).stat().st_size if source.images else 0
         warm_up(self._work, len(source.images) * (1 + first_bytes // _SMALL_PHOTO_BYTES), self._workers)
 
-    def take(self, source: Source, entries: list[Entry]) -> list[Intake]:
+    def take(self, source: Source, entries: list[Entry], stated_lab: bool) -> list[Intake]:
         """Every file is read and hashed. One that a journal shows unchanged is not decoded again."""
         name = hashlib.sha256(os.fsencode(source.name)).hexdigest()[:16]
         kept = self._dataset / _JOURNALS / f"{name}.jsonl"
         earlier = dict(row for file in (kept, *self.folder.glob(f"{name}-*.jsonl")) for row in _rows(file))
-        requests = [_request(source, entry, earlier.get(entry.path)) for entry in entries]
+        requests = [_request(source, entry, earlier.get(entry.path), stated_lab) for entry in entries]
         journal = self.folder / f"{name}-{uuid4().hex}.jsonl"
         self._journals[journal] = kept
         workers = self._workers.sharing(source.root, self.folder)  # embedded photos lie inside the dataset too
@@ -86,11 +86,12 @@ def receiving(dataset: Path, workers: Workers) -> Iterator[Incoming]:
     shutil.rmtree(incoming.folder, ignore_errors=True)
 
 
-def _request(source: Source, entry: Entry, earlier: Intake | None) -> Request:
+def _request(source: Source, entry: Entry, earlier: Intake | None, stated_lab: bool) -> Request:
     wants_leaf = entry.shapes is None and bool(entry.class_names) and not entry.copy_of
     wants_ground = not (wants_leaf and entry.setting)  # it tells the setting, and what drawn boxes mark
     segmented = source.file_of(entry.segmented) if entry.segmented else None
-    return Request(entry.path, source.file_of(entry.path), wants_leaf, wants_ground, segmented, earlier)
+    stated_lab = stated_lab or "lab" in (entry.setting, entry.exported and entry.exported.setting)
+    return Request(entry.path, source.file_of(entry.path), wants_leaf, wants_ground, stated_lab, segmented, earlier)
 
 
 def _rows(journal: Path) -> Iterator[tuple[str, Intake]]:

@@ -26,6 +26,7 @@ class Intake(Struct, omit_defaults=True, gc=False):
     orientation: int = 1
     ground: Ground = field(default_factory=Ground)
     leaf: Leaf | None = None
+    leaf_sought: bool = False
     segmented: str | None = None  # the id of the file that outlined the leaf; empty if the photo alone did
 
 
@@ -34,6 +35,7 @@ class Request(Struct, gc=False):
     file: str  # on the disk
     wants_leaf: bool
     wants_ground: bool
+    stated_lab: bool  # then its leaf is wanted whatever its ground
     segmented_file: str | None
     earlier: Intake | None  # of the file that had this path in an earlier merge
 
@@ -58,9 +60,10 @@ def _take_in(folders: Folders, request: Request) -> Intake:
             segmented = _read(request.segmented_file) if request.segmented_file else b""
         segmented_id = content_id(segmented) if segmented else ""
     earlier = request.earlier
-    unchanged = earlier and (earlier.image.id, earlier.segmented) == (image_id, segmented_id)
-    if earlier and unchanged and earlier.image.file and _is_held(folders, earlier.image.file, len(data)):
-        return earlier
+    if earlier and earlier.image.file and (earlier.image.id, earlier.segmented) == (image_id, segmented_id):
+        lacks_leaf = _needs_leaf(request, earlier.ground) and not earlier.leaf_sought
+        if not lacks_leaf and _is_held(folders, earlier.image.file, len(data)):
+            return earlier
     try:
         photo = Photo(data, request.path)
         pixels = _decoded(photo, request)
@@ -73,16 +76,26 @@ def _take_in(folders: Folders, request: Request) -> Intake:
         write_atomically(folders.incoming / f"{image_id}{photo.suffix}", data)
     width, height = photo.size
     image = Image(id=image_id, file=file, width=width, height=height, plain=photo.plain, captured=photo.captured)
-    leaf = _leaf(pixels, segmented) if request.wants_leaf else None
     ground = measure_ground(pixels) if request.wants_ground else Ground()
-    return Intake(image, photo.orientation, ground, leaf, segmented_id)
+    if not _needs_leaf(request, ground):
+        return Intake(image, photo.orientation, ground, segmented=segmented_id)
+    if max(pixels.shape[:2]) < min(WORKING_SIDE, max(photo.size)):
+        pixels = photo.decode(WORKING_SIDE, fit=True)
+    return Intake(image, photo.orientation, ground, _leaf(pixels, segmented), True, segmented_id)
+
+
+def _needs_leaf(request: Request, ground: Ground) -> bool:
+    """A field photo gets no box, and finding its leaf would cost more than all the rest."""
+    return request.wants_leaf and (request.stated_lab or ground.may_be_lab)
 
 
 def _decoded(photo: Photo, request: Request) -> Pixels:
-    """Once, at the least size that serves. This is also the check that the whole file decodes."""
+    """At the least size that is likely to serve. This is also the check that the whole file decodes."""
     if wants_preview(photo.size):
         return photo.decode(PREVIEW_SIDE, fit=True)
-    return photo.decode(WORKING_SIDE, fit=True) if request.wants_leaf else photo.decode(THUMBNAIL_SIDE)
+    if request.wants_leaf and (request.stated_lab or max(photo.size) <= WORKING_SIDE):
+        return photo.decode(WORKING_SIDE, fit=True)
+    return photo.decode(THUMBNAIL_SIDE)
 
 
 def _read(path: str) -> bytes:

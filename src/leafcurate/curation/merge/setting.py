@@ -44,6 +44,10 @@ class Ground(Struct, gc=False):
     cut_out: bool = False  # painted white, as in stock photos
     subject: bytes = b""  # a bit for each pixel of the thumbnail
 
+    @property
+    def may_be_lab(self) -> bool:
+        return self.plain_share >= _PLAIN_IN_A_LAB_BATCH
+
     def subject_mask(self) -> NDArray[Any]:
         return np.unpackbits(np.frombuffer(self.subject, np.uint8)).reshape(THUMBNAIL_SIDE, THUMBNAIL_SIDE)
 
@@ -86,7 +90,7 @@ def settings_of(photos: Sequence[Measured]) -> list[Setting]:
         batch = next((batch for batch in own if sizes[batch] >= _SMALLEST_BATCH), _WHOLE_SOURCE)
         share = plain_counts[batch] / sizes[batch]
         if share >= _LAB_BATCH:
-            is_lab = photo.ground.plain_share >= _PLAIN_IN_A_LAB_BATCH
+            is_lab = photo.ground.may_be_lab
         else:
             by_chance = plain_counts[batch] < _SMALLEST_BATCH and sizes[batch] < len(photos)
             is_lab = is_plain and share >= _MIXED_BATCH and not by_chance
