@@ -88,8 +88,9 @@ def test_the_user_says_that_field_boxes_mark_lesions(tmp_path):
     assert list(labels(dataset).values()) == [{BLIGHT}, {f"{BLIGHT}_lesion"}, {"tomato/healthy"}]
 
 
-def test_a_leaf_that_was_not_sought_in_the_field_is_found_once_the_user_says_lab(tmp_path):
-    dataset = merged(tmp_path, {f"{BLIGHT}/a.png": leaf_on((170, 130, 80))})  # on what may be soil
+def test_a_leaf_that_was_not_sought_in_the_field_is_found_once_the_user_says_lab(tmp_path, monkeypatch):
+    monkeypatch.setattr("leafcurate.curation.merge.intake.measure_ground", lambda _: FOLIAGE)
+    dataset = merged(tmp_path, {f"{BLIGHT}/a.png": leaf_on("grey")})
     assert [(image.setting, image.annotation) for image in dataset.images()] == [("field", "unlabelled")]
     dataset.merge(tmp_path / "source", setting="lab")
     assert [(image.setting, image.annotation) for image in dataset.images()] == [("lab", "boxed")]
