@@ -19,6 +19,8 @@ from leafcurate.pipeline.demo.synthetic import write_sources  # noqa: E402
 from leafcurate.schemas.telemetry import TELEMETRY_OFF  # noqa: E402
 
 os.environ |= ULTRALYTICS_SETTINGS | TELEMETRY_OFF  # for the tests that import those libraries themselves
+# Keeps Ray on the loopback address. It reads these when it is imported, which any earlier test may have caused.
+os.environ |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

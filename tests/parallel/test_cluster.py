@@ -15,14 +15,11 @@ from leafcurate.parallel.pool import choose_workers, map_shards
 from leafcurate.schemas.errors import FileError
 
 ROWS = list(range(10_000))
-LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
 
 
 @pytest.fixture(scope="module")
 def address():
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in LOOPBACK_ONLY.items():
-            patch.setenv(name, value)
         import ray
         from ray.cluster_utils import Cluster
 
