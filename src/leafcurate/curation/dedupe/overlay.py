@@ -31,6 +31,7 @@ _CENTRE_OF_A_COPY_AGREES = 0.5
 _OTHER_CENTRE = 0.12  # the share of central patches with other detail, above which the subject itself differs
 _COPY_COVERS = 0.3, 0.6  # the least share of the wider image, and of the narrower
 _SCENE_SCORE = 0.3
+_ENOUGH_PATCHES = 80  # with fewer, two leaves of one outline reach that score by chance, so more is asked
 _SCENE_AGREES = 0.25
 _SCENE_PATCHES = 20
 _CENTRE_OF_A_SCENE_AGREES = 0.35
@@ -76,7 +77,8 @@ class Overlay(NamedTuple):
     def has_same_scene(self) -> bool:
         agreeing = self.correlations > _AGREES
         overall, centre = agreeing.mean(), agreeing[self.central].mean()
-        if self.score < _SCENE_SCORE or overall < _SCENE_AGREES or agreeing.size < _SCENE_PATCHES:
+        least_score = _SCENE_SCORE * math.sqrt(max(_ENOUGH_PATCHES / agreeing.size, 1))
+        if self.score < least_score or overall < _SCENE_AGREES or agreeing.size < _SCENE_PATCHES:
             return False
         if overall >= _SMALL_CHANGE:
             return True
