@@ -12,11 +12,12 @@ def test_the_index_finds_the_same_partners_for_a_few_newcomers_as_for_all():
     rng, prints = np.random.default_rng(0), np.zeros(1500, FINGERPRINT)
     for field in ("signatures", "descriptors"):
         prints[field] = rng.integers(0, 256, prints[field].shape, np.uint8)
-    prints["count"] = KEYPOINTS
+    prints["count"], prints["points"] = KEYPOINTS, rng.uniform(0, 160, prints["points"].shape)
     pairs = [(number, 1499 - number) for number in range(0, 700, 50)]
     for original, copy in pairs:
         noise = np.packbits(rng.random((2, KEYPOINTS, 256)) < 0.06, axis=2)
         prints["descriptors"][copy] = prints["descriptors"][original] ^ noise
+        prints["points"][copy] = 0.7 * prints["points"][original] + 20
     assert proposed(prints, np.ones(1500, bool)) == pairs
     assert proposed(prints, np.arange(1500) > 1300) == pairs[:4]
 

@@ -11,7 +11,9 @@ _SIGNATURE_WINDOW = 8
 _DESCRIPTOR_WINDOW = 2
 _SIGNATURE_BITS_OFF = 64
 _DESCRIPTOR_BITS_OFF = 60  # a zoomed crop changes its descriptors this much
-_LEAST_VOTES = 4  # keypoints that agree; three often do so by chance
+_LEAST_AGREEING_LINES = 3  # between matched keypoints; two often agree by chance
+_LINES_OF_A_KEYPOINT = 2  # to the next ones in the order of their turns
+_SHORTEST_LINE = 6  # pixels: one corner is found at several scales
 _SAME_TURN = 16  # in 256ths
 _VOTING_IMAGES = 1024  # at a time, to bound the memory
 
@@ -61,16 +63,41 @@ def _by_keypoints(prints: Array, is_new: Array, threads: int) -> Array:
 
 
 def _votes(prints: Array, near: Array) -> tuple[Array, Array]:
-    """Pairs of images with several near descriptors that agree on one mirroring and one turn, and how many."""
+    """Pairs of images whose near descriptors agree on one mirroring, one turn and their layout, and how many do."""
     first, second = _halves(near)
     pair = first // (2 * KEYPOINTS) * len(prints) + second // (2 * KEYPOINTS)
     flipped = (first ^ second) // KEYPOINTS & 1
+    way = pair * 2 + flipped
     # Both mirror images of one pair of keypoints are one vote.
-    _, once = np.unique((pair * 2 + flipped) * KEYPOINTS + first % KEYPOINTS, return_index=True)
-    first, second, pair, flipped = first[once], second[once], pair[once], flipped[once]
-    angles = [prints["angles"][side // (2 * KEYPOINTS), side % KEYPOINTS] for side in (first, second)]
-    turn = turns_between(angles[0], angles[1], flipped)
-    # Each vote goes into two overlapping bins, so that no turn falls between bins.
-    bins = [(turn // _SAME_TURN + shift) % (256 // _SAME_TURN) for shift in (0, 1)]
-    ballots, votes = np.unique(np.concatenate([(pair * 2 + flipped) * 256 + b for b in bins]), return_counts=True)
-    return ballots[votes >= _LEAST_VOTES] // 512, votes[votes >= _LEAST_VOTES]
+    keys, once = np.unique(way * KEYPOINTS + first % KEYPOINTS, return_index=True)
+    once = once[_run_lengths(keys // KEYPOINTS) >= _LEAST_AGREEING_LINES]
+    first, second, way = first[once], second[once], way[once]
+    places = [(side // (2 * KEYPOINTS), side % KEYPOINTS) for side in (first, second)]
+    turn = turns_between(prints["angles"][places[0]], prints["angles"][places[1]], way & 1)
+    points = [prints["points"][place].astype(np.float32) for place in places]
+
+    # The line between two true keypoints turns just as they do. The teeth of two leaves' edges match in any order.
+    order = np.lexsort((turn, way))
+    agreeing = []
+    for step in range(1, _LINES_OF_A_KEYPOINT + 1):
+        start, end = order[:-step], order[step:]
+        alike = (way[start] == way[end]) & _same_turn(turn[start], turn[end])
+        start, end = start[alike], end[alike]
+        lines = [side[end] - side[start] for side in points]
+        directions = [np.arctan2(line[:, 1], line[:, 0]) * (128 / np.pi) for line in lines]
+        long_enough = np.minimum(np.hypot(*lines[0].T), np.hypot(*lines[1].T)) >= _SHORTEST_LINE
+        line_turn = turns_between(directions[0], directions[1], way[start] & 1)
+        agreeing.append(way[start][long_enough & _same_turn(line_turn, turn[start]) & _same_turn(line_turn, turn[end])])
+    ways, votes = np.unique(np.concatenate(agreeing), return_counts=True)
+    enough = votes >= _LEAST_AGREEING_LINES
+    return ways[enough] // 2, votes[enough]
+
+
+def _same_turn(first: Array, second: Array) -> Array:
+    return (first - second + _SAME_TURN) % 256 <= 2 * _SAME_TURN
+
+
+def _run_lengths(ordered: Array) -> Array:
+    """For each of the sorted values, how often it occurs."""
+    counts = np.diff(np.flatnonzero(np.diff(ordered, prepend=-1, append=-1)))
+    return np.repeat(counts, counts)
