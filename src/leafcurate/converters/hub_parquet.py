@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import polars as pl
 
 from leafcurate.converters.columns import first_among
 from leafcurate.converters.entries import Entry
@@ -44,6 +43,8 @@ def read(source: Source) -> list[Entry]:
 
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
+    import polars as pl
+
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError) as error:
@@ -51,6 +52,8 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def rows_of(path: Path) -> Iterator[dict[str, Any]]:
+    import polars as pl
+
     with _reading(path):
         table = pl.scan_parquet(path, glob=False, hive_partitioning=False)
         count = table.select(pl.len()).collect().item()
@@ -61,6 +64,8 @@ def rows_of(path: Path) -> Iterator[dict[str, Any]]:
 
 def _describe(path: Path) -> tuple[list[str], Names]:
     """The columns that hold images, and the names of the classes."""
+    import polars as pl
+
     with _reading(path), path.open("rb") as file:
         schema = pl.read_parquet_schema(file)
         features = pl.read_parquet_metadata(file).get("huggingface", "{}")
@@ -126,6 +131,8 @@ def _free_path(file: str, stated: str, number: int, taken: Mapping[str, object])
 
 
 def sample(photo: bytes) -> Files:
+    import polars as pl
+
     objects = {"bbox": [[10, 20, 40, 40], [62, 12, 30, 24]], "category": ["tomato/late_blight", "tomato/early_blight"]}
     content = io.BytesIO()
     pl.DataFrame([{"image": {"bytes": photo, "path": "a.jpg"}, "objects": objects}]).write_parquet(content)

@@ -2,8 +2,10 @@
 
 import gc
 import logging
+import math
 import os
 import signal
+import time
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -23,6 +25,7 @@ PROCESS_STOPPED = ShutdownExecutorError
 _NO_LEAK_CHECK = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 _IDLE_SECONDS = 120  # workers outlast the pause between two steps of a job, and then free their memory
 _LOWEST_PRIORITY = 19
+_last_asked = -math.inf  # when the shared workers were last asked for
 
 
 def cpu_count() -> int:
@@ -37,6 +40,8 @@ def thread_pool(limit: int | None = None) -> Executor:
 
 def shared_workers(count: int) -> Any:
     """The processes behind `map_shards`. They stay between calls, because each takes 0.2 s to start."""
+    global _last_asked
+    _last_asked = time.monotonic()
     with process.ctrl_c_handler(signal.SIG_IGN):  # new processes inherit this, so none prints a traceback at its start
         executor = loky.get_reusable_executor(
             count,
@@ -47,6 +52,10 @@ def shared_workers(count: int) -> Any:
         )
         executor.submit(int)
     return executor
+
+
+def shared_workers_are_running() -> bool:
+    return time.monotonic() - _last_asked < _IDLE_SECONDS
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import cv2
 from threadpoolctl import threadpool_limits
 
-from leafcurate.parallel.executors import PROCESS_DIED, cpu_count, shared_workers
+from leafcurate.parallel.executors import PROCESS_DIED, cpu_count, shared_workers, shared_workers_are_running
 from leafcurate.parallel.process import owns_process
 from leafcurate.parallel.progress import counting
 from leafcurate.schemas.errors import UsageError, WorkerDied
@@ -121,7 +121,10 @@ def _run(
     rest = range(1 + _TIMED_ROWS, len(rows))
     size = _shard_size(row_seconds, len(rest))
     shards = (rows[start : start + size] for start in rest[::size])
-    is_short = len(rows) < _SURELY_POOLED_ROWS and row_seconds * len(rest) < _WORTH_A_POOL_SECONDS
+    worth_sharing = _WORTH_A_POOL_SECONDS
+    if shared_workers_are_running():
+        worth_sharing = min(worth_sharing, _SHARDS_AHEAD * _SHARD_SECONDS)
+    is_short = len(rows) < _SURELY_POOLED_ROWS and row_seconds * len(rest) < worth_sharing
     if workers.ray and rest:
         from leafcurate.parallel.cluster import run_on_cluster
 

@@ -1,9 +1,12 @@
 """Pairs worth comparing, from the fingerprints' near codes: no image is compared with every other."""
 
+from functools import partial
+
 import numpy as np
 
 from leafcurate.curation.dedupe.fingerprints import KEYPOINTS, Array, turns_between
 from leafcurate.curation.dedupe.neighbours import MOST_CODES, near_codes
+from leafcurate.parallel.executors import thread_pool
 
 MOST_IMAGES = MOST_CODES // (2 * KEYPOINTS)
 # How many neighbours in each sorted order are tried, and how many of 256 bits may differ.
@@ -15,7 +18,7 @@ _LEAST_AGREEING_LINES = 3  # between matched keypoints; two often agree by chanc
 _LINES_OF_A_KEYPOINT = 2  # to the next ones in the order of their turns
 _SHORTEST_LINE = 6  # pixels: one corner is found at several scales
 _SAME_TURN = 16  # in 256ths
-_VOTING_IMAGES = 1024  # at a time, to bound the memory
+_VOTING_IMAGES = 256  # at a time, to bound the memory
 
 
 def ranked_candidates(prints: Array, is_new: Array, threads: int = 1) -> list[Array]:
@@ -57,7 +60,8 @@ def _by_keypoints(prints: Array, is_new: Array, threads: int) -> Array:
     descriptors = prints["descriptors"].reshape(len(prints), 2 * KEYPOINTS, 32)
     near = near_codes(descriptors, present, is_new, _DESCRIPTOR_BITS_OFF, _DESCRIPTOR_WINDOW, threads)
     starts = np.arange(0, present.size, _VOTING_IMAGES * 2 * KEYPOINTS, dtype=np.uint64)[1:]
-    counted = [_votes(prints, block) for block in np.split(near, np.searchsorted(near, starts << 32))]
+    with thread_pool(threads) as executor:
+        counted = list(executor.map(partial(_votes, prints), np.split(near, np.searchsorted(near, starts << 32))))
     pairs, votes = (np.concatenate(column) for column in zip(*counted, strict=True))
     return _ranked_once(pairs, -votes, len(prints))
 
