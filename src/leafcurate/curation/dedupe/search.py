@@ -16,8 +16,8 @@ from leafcurate.files.images import StoredFile
 from leafcurate.parallel.pool import EVERY_CORE, LazyRows, Workers, map_shards, stream_shards
 from leafcurate.schemas.records import Match
 
-# Each image meets its few likeliest partners. After that, only groups that are still apart are compared, so that the
-# frames of a video, or the bearers of one watermark, are not compared all with all.
+# Each image meets its few likeliest partners. After that, only a group that has just grown meets more, and only other
+# groups. So the frames of a video, or the bearers of one watermark, are not compared all with all.
 _PARTNERS_OF_AN_IMAGE = 3
 _PARTNERS_OF_A_GROUP = 6
 _NARROWEST_TILE = 4.5  # its length over its width; a narrower one is a caption or a logo
@@ -53,19 +53,15 @@ class Search:
         rankings = [self._apart(pairs, self._groups(earlier)) for pairs in rankings]
         found: list[Match] = []
         groups, partners = np.arange(len(self._prints)), _PARTNERS_OF_AN_IMAGE
-        while True:
+        while any(map(len, rankings)):
             chosen = np.concatenate([pairs[best_partners(groups[pairs], partners)] for pairs in rankings])
             chosen = np.unique(chosen, axis=0)
-            new_matches = self._judge([(first, second, None) for first, second in chosen.tolist()])
-            found += new_matches
-            if partners == _PARTNERS_OF_A_GROUP and not new_matches:
-                return found
-            before, groups = groups, self._groups(earlier + found)
+            found += self._judge([(first, second, None) for first, second in chosen.tolist()])
+            before, groups, partners = groups, self._groups(earlier + found), _PARTNERS_OF_A_GROUP
+            grown = np.isin(groups, groups[groups != before])  # any other group has had its chance
             rankings = [self._apart(_without(pairs, chosen), groups) for pairs in rankings]
-            if partners == _PARTNERS_OF_A_GROUP:  # a group that did not grow has had its chance
-                grown = np.isin(groups, groups[groups != before])
-                rankings = [pairs[grown[pairs].any(axis=1)] for pairs in rankings]
-            partners = _PARTNERS_OF_A_GROUP
+            rankings = [pairs[grown[pairs].any(axis=1)] for pairs in rankings]
+        return found
 
     def _groups(self, matches: list[Match]) -> Array:
         """A number for each row of `prints`. A mosaic joins nothing, as it may be excluded."""

@@ -127,13 +127,13 @@ def _align(pair: Pair) -> _Aligned | None:
         _Side(shot, View(shot.file, tuple(fingerprint["region"].tolist())), fingerprint)
         for shot, fingerprint in zip(pair.shots, np.frombuffer(pair.prints, FINGERPRINT), strict=True)
     ]
-    # Two photos with one ruler or caption share a tile too.
-    if all(side.view.region != WHOLE for side in sides) and not foliage(_small(sides[0].view).colour).any():
-        return None
+    both_are_tiles = all(side.view.region != WHOLE for side in sides)
     least_side = math.sqrt(min(math.prod(side.view.size) for side in sides))
     best = None
     for move in proposed_moves(sides[0].fingerprint, sides[1].fingerprint, pair.known_move):
         first, second = sides
+        if both_are_tiles and not foliage(_small(first.view).colour).any():
+            return None  # two photos with one ruler or caption share a tile too
         if area_ratio(move) < 1:
             first, second, move = second, first, inverse(move)
         ours, theirs = (_without_false_detail(_small(side.view).thumbnail, least_side) for side in (first, second))
