@@ -86,9 +86,9 @@ def test_pycocotools_scores_a_moved_export_against_itself_at_one(job, split):
     assert evaluation.stats[0] == pytest.approx(1.0)
 
 
-def test_a_second_search_of_the_exported_photos_finds_hardly_a_pair_that_the_first_missed(job, tmp_path):
+def test_a_second_search_of_the_exported_photos_finds_no_leak(job, tmp_path):
     """The index is approximate, and proposes slightly other pairs once the duplicates are out of it."""
     shutil.copytree(job[0] / "yolo/images", tmp_path / "images", ignore=shutil.ignore_patterns("*-aug?.jpg"))
     result = audit(tmp_path)
     assert len(result.parts) == 3
-    assert sum(finding.kind in ("leak", "same_subject") for finding in result.findings) <= result.files / 2000
+    assert [finding for finding in result.findings if finding.kind in ("leak", "same_subject")] == []

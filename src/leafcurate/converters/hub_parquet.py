@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-
 from leafcurate.converters.columns import first_among
 from leafcurate.converters.entries import Entry
 from leafcurate.converters.format import Files, Format

@@ -155,6 +155,14 @@ def test_a_photo_is_no_duplicate_of_a_mosaic_whose_seams_do_not_show(tmp_path, m
     assert (first.status, second.status, first.group) == ("kept", "kept", second.group)
 
 
+def test_one_photo_in_a_corner_gives_away_the_other_tiles(tmp_path, monkeypatch):
+    monkeypatch.setattr("leafcurate.curation.dedupe.fingerprints.find_tiles", lambda _: [])
+    photos = [picture(seed, (300, 300)) for seed in range(4)]
+    files = {f"{number}.jpg": encoded(photo, quality=90) for number, photo in enumerate(photos)}
+    images = deduped(tmp_path, files | {"mosaic.jpg": encoded(mosaic_of(photos, 340, 340), quality=90)})
+    assert {(image.status, image.group) for image in images.values()} == {("kept", images["mosaic.jpg"].group)}
+
+
 @pytest.mark.parametrize("step", [40, 150])
 def test_overlapping_tiles_are_all_kept_in_one_group(tmp_path, step):
     strip, lefts = foliage(0, (900, 300)), range(0, 4 * step + 1, step)

@@ -11,6 +11,7 @@ from leafcurate.files.images import Pixels
 from leafcurate.schemas.records import Box
 
 MOST_TILES = 9
+SAME_EDGE = 0.02  # of a side
 # Along a seam, the step across it stands out from the steps beside it. A stem or a leaf's edge does so only briefly.
 _SEAM_SHARE = 0.65  # of the seam's length
 _CROSSED_SEAMS_SHARE = 0.92  # of a vertical and a horizontal seam together, as each makes the other likelier
@@ -39,6 +40,20 @@ def find_tiles(grey: Pixels) -> list[Box]:
     if not 2 <= len(tiles) <= MOST_TILES:
         return []
     return [(x1 / width, y1 / height, x2 / width, y2 / height) for x1, y1, x2, y2 in tiles]
+
+
+def quadrants_around(tile: Box) -> list[Box]:
+    """The four tiles of a mosaic that has this one in a corner, or none if it lies elsewhere."""
+    seams = []
+    for low, high in (tile[0::2], tile[1::2]):
+        if abs(low) < SAME_EDGE:
+            seams.append(high)
+        elif abs(high - 1) < SAME_EDGE:
+            seams.append(low)
+    if len(seams) < 2 or not all(_LEAST_TILE_SHARE < seam < 1 - _LEAST_TILE_SHARE for seam in seams):
+        return []
+    x, y = seams
+    return [(0, 0, x, y), (x, 0, 1, y), (0, y, x, 1), (x, y, 1, 1)]
 
 
 def _cut_at_seams(grey: Pixels, region: _Region, least_side: int, needed: float) -> list[_Region]:

@@ -9,17 +9,22 @@ import numpy as np
 
 from leafcurate.curation.dedupe.candidates import best_partners, ranked_candidates
 from leafcurate.curation.dedupe.fingerprints import FINGERPRINT, Array, View, fingerprint_views, tiles_of
+from leafcurate.curation.dedupe.mosaics import SAME_EDGE, quadrants_around
 from leafcurate.curation.dedupe.verdict import Pair, Shot, judge_pairs
 from leafcurate.curation.resolve.components import group_names
+from leafcurate.curation.resolve.duplicates import UNIT_CORNERS, both_ways
 from leafcurate.curation.store.array_cache import Batches, cached
+from leafcurate.files.content_id import content_id
 from leafcurate.files.images import StoredFile
 from leafcurate.parallel.pool import EVERY_CORE, LazyRows, Workers, map_shards, stream_shards
-from leafcurate.schemas.records import Match
+from leafcurate.schemas.boxes import around
+from leafcurate.schemas.records import Box, Match
 
 # Each image meets its few likeliest partners. After that, only a group that has just grown meets more, and only other
 # groups. So the frames of a video, or the bearers of one watermark, are not compared all with all.
 _PARTNERS_OF_AN_IMAGE = 3
 _PARTNERS_OF_A_GROUP = 6
+_SURELY_THE_PHOTO = 0.8  # a match's score; another shot of the leaf stays under it
 _NARROWEST_TILE = 4.5  # its length over its width; a narrower one is a caption or a logo
 
 
@@ -30,20 +35,26 @@ class Search:
         self._shots, self._cache, self._workers, self._save_cache = shots, cache, workers, save_cache
         self._row_of = {shot.id: row for row, shot in enumerate(shots)}
         self._prints = self._fingerprints({shot.id: View(shot.file) for shot in shots})
-        tiles, mosaic_rows = self._tiles()
-        self._shot_of = np.array([*range(len(shots)), *mosaic_rows], np.int64)
-        if tiles:
-            self._prints.resize(len(self._shot_of), refcheck=False)  # in place: joining would copy gigabytes
-            self._prints[len(shots) :] = self._fingerprints(tiles)
+        self._shot_of = np.arange(len(shots))
+        mosaic_rows = np.flatnonzero(self._prints["tiles"][:, 0, 2]).tolist()
+        self._add_tiles([(row, region) for row in mosaic_rows for region in tiles_of(self._prints[row])])
 
     def matches_of(self, is_new: Sequence[bool]) -> list[Match]:
         """All that the new shots match."""
-        rankings = ranked_candidates(self._prints, np.array(is_new)[self._shot_of], self._workers.local)
+        matches = self._matches_of_rows(np.array(is_new)[self._shot_of], [])
+        known_rows = len(self._prints)
+        self._add_tiles(self._tiles_implied_by(matches))
+        if len(self._prints) > known_rows:
+            matches += self._matches_of_rows(np.arange(len(self._prints)) >= known_rows, matches)
+        return matches
+
+    def _matches_of_rows(self, is_new: Array, earlier: list[Match]) -> list[Match]:
+        rankings = ranked_candidates(self._prints, is_new, self._workers.local)
         of_images = [pairs[pairs.max(axis=1) < len(self._shots)] for pairs in rankings]
         of_tiles = [pairs[pairs.max(axis=1) >= len(self._shots)] for pairs in rankings]
         # Whole images first: they say more than their tiles would.
-        matches = self._in_rounds(of_images, [])
-        return matches + self._in_rounds(of_tiles, matches)
+        matches = self._in_rounds(of_images, earlier)
+        return matches + self._in_rounds(of_tiles, earlier + matches)
 
     def compare(self, pairs: Iterable[tuple[str, str, Array]]) -> list[Match]:
         """Two images' ids, and the move between their unit squares, for each pair."""
@@ -83,17 +94,36 @@ class Search:
 
         return map_shards(judge_pairs, LazyRows(len(pairs), pair), "Comparing pixels", self._workers) if pairs else []
 
-    def _tiles(self) -> tuple[dict[str, View], list[int]]:
-        """Each tile by an id of its own, and the row of its mosaic."""
-        tiles, mosaic_rows = {}, []
-        for row in np.flatnonzero(self._prints["tiles"][:, 0, 2]).tolist():
-            shot = self._shots[row]
-            for number, region in enumerate(tiles_of(self._prints[row])):
-                view = View(shot.file, region)
-                if math.prod(view.size) * _NARROWEST_TILE >= max(view.size) ** 2:
-                    tiles[f"{shot.id[:29]}-{number:02}"] = view
-                    mosaic_rows.append(row)
-        return tiles, mosaic_rows
+    def _tiles_implied_by(self, matches: list[Match]) -> list[tuple[int, Box]]:
+        """A photo in the corner of a mosaic shows where the other tiles are, though their seams may not."""
+        implied: dict[int, list[Box]] = {}
+        for match in matches:
+            if match.kind == "copy":
+                continue
+            for _, mosaic, move in both_ways(match):
+                corners = move[:2] @ UNIT_CORNERS
+                quadrants = quadrants_around(around(corners.T.ravel().tolist()))
+                if quadrants and match.score >= _SURELY_THE_PHOTO:
+                    implied.setdefault(self._row_of[mosaic], quadrants)
+        return [
+            (row, region)
+            for row, quadrants in implied.items()
+            for region in quadrants
+            if not any(np.allclose(region, known, rtol=0, atol=SAME_EDGE) for known in tiles_of(self._prints[row]))
+        ]
+
+    def _add_tiles(self, tiles: list[tuple[int, Box]]) -> None:
+        """Each is the row of a mosaic, and a region of it."""
+        views, mosaic_rows = {}, []
+        for row, region in tiles:
+            view = View(self._shots[row].file, region)
+            if math.prod(view.size) * _NARROWEST_TILE >= max(view.size) ** 2:
+                views[content_id(f"{self._shots[row].id} {region}".encode())] = view
+                mosaic_rows.append(row)
+        if views:
+            self._shot_of = np.append(self._shot_of, mosaic_rows)
+            self._prints.resize(len(self._shot_of), refcheck=False)  # in place: joining would copy gigabytes
+            self._prints[-len(views) :] = self._fingerprints(views)
 
     def _fingerprints(self, views: dict[str, View]) -> Array:
         rows = list(views.items())

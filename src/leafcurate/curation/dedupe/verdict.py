@@ -30,6 +30,7 @@ from leafcurate.curation.dedupe.fingerprints import (
     to_thumbnail,
 )
 from leafcurate.curation.dedupe.overlay import Overlay, best_overlay
+from leafcurate.curation.resolve.duplicates import UNIT_CORNERS
 from leafcurate.files.images import Pixels, StoredFile, resize, shrunk
 from leafcurate.schemas.records import Box, Match
 
@@ -42,7 +43,6 @@ _CONTAINED = 0.02  # the share of a copy that its original may lack, for roundin
 _WIDER_BY = 0.005
 _IN_A_CORNER = 0.005  # of a side
 _LARGEST_TILE = 0.7  # of a mosaic's area
-_UNIT_CORNERS = np.array([[0, 1, 1, 0], [0, 0, 1, 1], [1, 1, 1, 1]])
 _SKEW = 0.03  # the sine of a turn that is no mere misalignment
 _THUMBNAILS_ALIGN_UP_TO = 320  # pixels; above that, their error would pass for a change
 _TRACKED_POINTS = 7  # along each side
@@ -217,7 +217,7 @@ def _may_be_a_tile(move: Array) -> bool:
     """Whether one image fills a corner of the other, which may then be a mosaic whose seams are too faint to find."""
     if area_ratio(move) > 1:
         move = inverse(move)
-    corners = move[:2] @ _UNIT_CORNERS
+    corners = move[:2] @ UNIT_CORNERS
     in_a_corner = (np.minimum(abs(corners), abs(1 - corners)).max(axis=0) < _IN_A_CORNER).any()
     return bool(in_a_corner and area_ratio(move) < _LARGEST_TILE)
 
@@ -239,7 +239,7 @@ def _judge_tiles(aligned: _Aligned) -> Match | None:
 
 
 def _lies_in_a_tile(move: Array, mosaic: _Side) -> bool:
-    xs, ys = move[:2] @ _UNIT_CORNERS
+    xs, ys = move[:2] @ UNIT_CORNERS
     return any(
         min(xs.min() - x1, ys.min() - y1, x2 - xs.max(), y2 - ys.max()) > -_CONTAINED
         for x1, y1, x2, y2 in tiles_of(mosaic.fingerprint)

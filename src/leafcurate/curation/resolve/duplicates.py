@@ -17,7 +17,7 @@ Matrix = NDArray[np.float64]
 
 # As a share of the image's side. Aligning two thumbnails of one frame is off by less than this.
 ALIGNMENT_ERROR = 0.01
-_UNIT_CORNERS = np.array([[0, 1, 1, 0], [0, 0, 1, 1], [1, 1, 1, 1]])
+UNIT_CORNERS = np.array([[0, 1, 1, 0], [0, 0, 1, 1], [1, 1, 1, 1]])
 
 
 class Copy(NamedTuple):
@@ -29,7 +29,7 @@ class Copy(NamedTuple):
         """It is the whole original, at most flipped or turned by quarters, so its boxes carry over exactly."""
         if self.move is None:
             return False
-        corners = self.move[:2] @ _UNIT_CORNERS
+        corners = self.move[:2] @ UNIT_CORNERS
         return bool(np.abs(np.abs(corners - 0.5) - 0.5).max() < ALIGNMENT_ERROR)
 
 
