@@ -70,19 +70,20 @@ def shares_lacking(
 
     # Only the image with more in it can be fitted to the other: grey gives no colour, nor a clipped sky its clouds.
     differing = _differences(ours, theirs, shared)
-    if cv2.countNonZero(differing & shared):
+    if (differing & shared).any():
         differing = _differences(theirs, ours, shared)
-    if cv2.countNonZero(differing & shared):
+    if (differing & shared).any():
         return None
 
     our_frame = warp_onto_first(
         np.ones_like(shared), inverse(move), second.shape[:2], cv2.BORDER_CONSTANT, cv2.INTER_NEAREST
     )
     painted_over = inside & differing
-    they_lack = cv2.countNonZero(our_picture & (~their_frame | painted_over))
-    we_lack = cv2.countNonZero(their_own_picture & ~our_frame)
-    we_lack += round(cv2.countNonZero(their_picture & painted_over) * area_ratio(move))
-    return they_lack / max(cv2.countNonZero(our_picture), 1), we_lack / max(cv2.countNonZero(their_own_picture), 1)
+    they_lack = np.count_nonzero(our_picture & (~their_frame | painted_over))
+    we_lack = np.count_nonzero(their_own_picture & ~our_frame)
+    we_lack += round(np.count_nonzero(their_picture & painted_over) * area_ratio(move))
+    our_area, their_area = (max(cv2.countNonZero(picture), 1) for picture in (our_picture, their_own_picture))
+    return float(they_lack / our_area), float(we_lack / their_area)
 
 
 def painted_share(rgb: Pixels) -> float:

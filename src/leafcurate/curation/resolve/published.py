@@ -11,6 +11,7 @@ from leafcurate.curation.store import Contents
 from leafcurate.schemas.records import SPLITS, Image, Split
 
 BESIDE_TEST = "shows the subject of a published test photo"
+_UNSTATED: Collection[Split] = ("train",)
 
 
 def most_held_out(splits: Iterable[Split]) -> Split:
@@ -19,7 +20,7 @@ def most_held_out(splits: Iterable[Split]) -> Split:
 
 def place_group(members: list[Image], stated: Mapping[str, Collection[Split]]) -> tuple[Split, list[Image]]:
     """The group's split, and the members that must be left out. An image with no stated split counts as train."""
-    splits_of: dict[str, Collection[Split]] = {image.id: stated.get(image.id) or ("train",) for image in members}
+    splits_of = {image.id: stated.get(image.id) or _UNSTATED for image in members}
     split = most_held_out(split for splits in splits_of.values() for split in splits)
     return split, [image for image in members if split not in splits_of[image.id]]
 
