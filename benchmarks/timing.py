@@ -15,9 +15,11 @@ from tempfile import TemporaryDirectory
 import inputs
 import psutil
 
+from leafcurate.detectors import CACHE, ULTRALYTICS_SETTINGS
+
 CURATE = Path(sys.executable).with_name("curate")
 PEERS = Path(__file__).resolve().parent / "peers"
-QUIET = {
+QUIET = ULTRALYTICS_SETTINGS | {
     "FIFTYONE_DO_NOT_TRACK": "true",
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "NO_ALBUMENTATIONS_UPDATE": "1",
@@ -57,8 +59,6 @@ def peer(script: str, *arguments: object, python: str | None = None) -> str:
 def lend_ultralytics_a_font() -> None:
     """Or it downloads one."""
     import matplotlib
-
-    from leafcurate.detectors import CACHE
 
     (CACHE / "Ultralytics").mkdir(parents=True, exist_ok=True)
     shutil.copyfile(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), CACHE / "Ultralytics" / "Arial.ttf")

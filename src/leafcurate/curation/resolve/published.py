@@ -11,7 +11,7 @@ from leafcurate.curation.store import Contents
 from leafcurate.schemas.records import SPLITS, Image, Split
 
 BESIDE_TEST = "shows the subject of a published test photo"
-_UNSTATED: Collection[Split] = ("train",)
+_UNSTATED: tuple[Split] = ("train",)
 
 
 def most_held_out(splits: Iterable[Split]) -> Split:
