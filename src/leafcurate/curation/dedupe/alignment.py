@@ -6,7 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from leafcurate.curation.dedupe.fingerprints import Array, orientation, turns_between
+from leafcurate.curation.dedupe.fingerprints import Array, orientation, turns_agree, turns_between
 from leafcurate.files.images import Pixels
 
 _SIGNATURE_BITS_OFF = 80  # of 256; unrelated images differ in about 128
@@ -69,7 +69,7 @@ def _fit_keypoints(first: Any, second: Any, mirrored: int, agreement: Array) -> 
         return None
     # True pairs agree on the turn. Leaving out the others lets RANSAC find a fit in its few tries.
     turns = turns_between(first["angles"][good], second["angles"][nearest[good]], mirrored)
-    alike = (turns[:, None] - turns + _SAME_TURN) % 256 <= 2 * _SAME_TURN
+    alike = turns_agree(turns[:, None], turns, _SAME_TURN)
     good = good[alike[alike.sum(axis=1).argmax()]]
     if len(good) < _LEAST_INLIERS:
         return None

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from leafcurate.curation.dedupe.fingerprints import KEYPOINTS, Array, turns_between
+from leafcurate.curation.dedupe.fingerprints import KEYPOINTS, Array, turns_agree, turns_between
 from leafcurate.curation.dedupe.neighbours import MOST_CODES, near_codes
 from leafcurate.parallel.executors import thread_pool
 
@@ -85,20 +85,17 @@ def _votes(prints: Array, near: Array) -> tuple[Array, Array]:
     agreeing = []
     for step in range(1, _LINES_OF_A_KEYPOINT + 1):
         start, end = order[:-step], order[step:]
-        alike = (way[start] == way[end]) & _same_turn(turn[start], turn[end])
+        alike = (way[start] == way[end]) & turns_agree(turn[start], turn[end], _SAME_TURN)
         start, end = start[alike], end[alike]
         lines = [side[end] - side[start] for side in points]
         directions = [np.arctan2(line[:, 1], line[:, 0]) * (128 / np.pi) for line in lines]
         long_enough = np.minimum(np.hypot(*lines[0].T), np.hypot(*lines[1].T)) >= _SHORTEST_LINE
         line_turn = turns_between(directions[0], directions[1], way[start] & 1)
-        agreeing.append(way[start][long_enough & _same_turn(line_turn, turn[start]) & _same_turn(line_turn, turn[end])])
+        turned_alike = turns_agree(line_turn, turn[start], _SAME_TURN) & turns_agree(line_turn, turn[end], _SAME_TURN)
+        agreeing.append(way[start][long_enough & turned_alike])
     ways, votes = np.unique(np.concatenate(agreeing), return_counts=True)
     enough = votes >= _LEAST_AGREEING_LINES
     return ways[enough] // 2, votes[enough]
-
-
-def _same_turn(first: Array, second: Array) -> Array:
-    return (first - second + _SAME_TURN) % 256 <= 2 * _SAME_TURN
 
 
 def _run_lengths(ordered: Array) -> Array:

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from leafcurate.curation.dedupe.candidates import MOST_IMAGES
 from leafcurate.curation.dedupe.fingerprints import Array, fingerprint_views
 from leafcurate.curation.dedupe.search import Search
-from leafcurate.curation.dedupe.verdict import Shot, move_of, side_to_compare_at
+from leafcurate.curation.dedupe.verdict import Shot, side_to_compare_at
 from leafcurate.curation.notes import finding_notes, title_for, waiting_notes
 from leafcurate.curation.resolve.annotations import resolve_annotations
-from leafcurate.curation.resolve.duplicates import both_ways
+from leafcurate.curation.resolve.duplicates import both_ways, move_of
 from leafcurate.curation.store import Contents, Store
 from leafcurate.parallel.pool import Workers, warm_up
 from leafcurate.schemas.errors import FileError

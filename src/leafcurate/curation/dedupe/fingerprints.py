@@ -88,6 +88,11 @@ def turns_between(first_angles: Array, second_angles: Array, mirrored: Array | i
     return np.where(mirrored, first + second, first - second) % 256
 
 
+def turns_agree(first: Array, second: Array, tolerance: int) -> Array:
+    """In 256ths, so 255 is next to 0."""
+    return (first - second + tolerance) % 256 <= 2 * tolerance
+
+
 def fingerprint_views(views: Sequence[tuple[str, View]]) -> list[Array]:
     """One array for the whole shard, which crosses between processes faster than its rows would."""
     orb = cv2.ORB.create(KEYPOINTS, scaleFactor=1.35, nlevels=3, edgeThreshold=12, fastThreshold=30)

@@ -61,7 +61,8 @@ class Search:
         return self._judge([(self._row_of[first], self._row_of[second], move) for first, second, move in pairs])
 
     def _in_rounds(self, rankings: list[Array], earlier: list[Match]) -> list[Match]:
-        rankings = [self._apart(pairs, self._groups(earlier)) for pairs in rankings]
+        earlier_groups = self._groups(earlier)
+        rankings = [self._apart(pairs, earlier_groups) for pairs in rankings]
         found: list[Match] = []
         groups, partners = np.arange(len(self._prints)), _PARTNERS_OF_AN_IMAGE
         while any(map(len, rankings)):
@@ -98,12 +99,12 @@ class Search:
         """A photo in the corner of a mosaic shows where the other tiles are, though their seams may not."""
         implied: dict[int, list[Box]] = {}
         for match in matches:
-            if match.kind == "copy":
+            if match.kind == "copy" or match.score < _SURELY_THE_PHOTO:
                 continue
             for _, mosaic, move in both_ways(match):
                 corners = move[:2] @ UNIT_CORNERS
                 quadrants = quadrants_around(around(corners.T.ravel().tolist()))
-                if quadrants and match.score >= _SURELY_THE_PHOTO:
+                if quadrants:
                     implied.setdefault(self._row_of[mosaic], quadrants)
         return [
             (row, region)

@@ -30,7 +30,7 @@ from leafcurate.curation.dedupe.fingerprints import (
     to_thumbnail,
 )
 from leafcurate.curation.dedupe.overlay import Overlay, best_overlay
-from leafcurate.curation.resolve.duplicates import UNIT_CORNERS
+from leafcurate.curation.resolve.duplicates import UNIT_CORNERS, move_of, same_time
 from leafcurate.files.images import Pixels, StoredFile, resize, shrunk
 from leafcurate.schemas.records import Box, Match
 
@@ -173,14 +173,13 @@ def _without_false_detail(grey: Pixels, least_side: float) -> Pixels:
 
 def _judge_images(aligned: _Aligned) -> Match | None:
     first, second = aligned.first, aligned.second
-    capture_times = {first.shot.captured, second.shot.captured} - {None}
     match = None
     if aligned.same_pixels:
         if _lies_in_a_tile(aligned.move, second):
             match = _match(aligned, "tile")
         elif _lies_in_a_tile(inverse(aligned.move), first):
             match = _match(_reversed(aligned), "tile")
-        elif len(capture_times) < 2 and aligned.overlay.covers_enough_for_a_copy():
+        elif same_time(first.shot.captured, second.shot.captured) and aligned.overlay.covers_enough_for_a_copy():
             match = _as_one_exposure(aligned)
     # Two leaves of one colour and outline pass for one exposure, and differ only in their detail.
     in_doubt = match is None or aligned.overlay.has_other_detail()
@@ -286,7 +285,3 @@ def _match(aligned: _Aligned, kind: Kind) -> Match:
 def _tile_to_image(view: View) -> Array:
     x1, y1, x2, y2 = view.region
     return np.array([[x2 - x1, 0, x1], [0, y2 - y1, y1], [0, 0, 1]])
-
-
-def move_of(match: Match) -> Array:
-    return np.array([*match.transform, 0, 0, 1]).reshape(3, 3)

@@ -33,10 +33,16 @@ class Copy(NamedTuple):
         return bool(np.abs(np.abs(corners - 0.5) - 0.5).max() < ALIGNMENT_ERROR)
 
 
+def move_of(match: Match) -> Matrix:
+    """The 3×3 move from the first image's unit square to the second's."""
+    return np.array([*match.transform, 0, 0, 1]).reshape(3, 3)
+
+
 def both_ways(match: Match) -> tuple[tuple[str, str, Matrix], tuple[str, str, Matrix]]:
     """From each image to the other, with the 3×3 move between their unit squares."""
-    forward = np.array([*match.transform, 0, 0, 1]).reshape(3, 3)
-    return (match.first, match.second, forward), (match.second, match.first, np.linalg.inv(forward))
+    forward = move_of(match)
+    backward = np.asarray(np.linalg.inv(forward), np.float64)
+    return (match.first, match.second, forward), (match.second, match.first, backward)
 
 
 def mark_duplicates(contents: Contents, preferred: Mapping[str, Any]) -> dict[str, list[Copy]]:
