@@ -1,6 +1,5 @@
 """The `audit` command."""
 
-import shlex
 import sys
 from collections import Counter
 from contextlib import redirect_stdout
@@ -12,6 +11,7 @@ from typer import Argument, Exit, Option
 import leafcurate
 from leafcurate.cli.options import Ray, Workers
 from leafcurate.cli.printing import plain, print_json_lines
+from leafcurate.files.shell import command_line
 
 if TYPE_CHECKING:
     from leafcurate.curation.audit.leaks import Audit
@@ -60,6 +60,6 @@ def _advice(data: Path) -> str:
     from leafcurate.curation.store import is_dataset
 
     if is_dataset(data):
-        return f"`{shlex.join(['curate', 'split', str(data)])}` moves what leaks into one split."
-    merge = shlex.join(["curate", "merge", str(data), "--into", "DATASET"])
+        return f"`{command_line('curate', 'split', data)}` moves what leaks into one split."
+    merge = command_line("curate", "merge", data, "--into", "DATASET")
     return f"`{merge}`, then `curate split DATASET`, makes a split without leaks."

@@ -2,12 +2,13 @@
 
 import logging
 import re
-import shlex
 import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from textwrap import fill
 from typing import TYPE_CHECKING
+
+from leafcurate.files.shell import command_line
 
 if TYPE_CHECKING:
     from leafcurate.schemas.summary import Summary
@@ -109,7 +110,7 @@ def print_summary(summary: "Summary") -> None:
     for note in summary.notes:
         print(f"- {plain(note)}")
     if summary.next_command:
-        print(f"Next: {plain(shlex.join(summary.next_command))}")
+        print(f"Next: {plain(command_line(*summary.next_command))}")
 
 
 def print_step(summary: "Summary") -> None:
