@@ -7,6 +7,7 @@ from leafcurate.schemas.records import Object
 
 State = Literal["healthy", "early", "middle", "late"]
 STATES: tuple[State, ...] = get_args(State)
+NO_STAGE = -1  # in a batch, for a box with no stated stage
 
 
 def is_healthy(label: str) -> bool:

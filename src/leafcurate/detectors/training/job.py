@@ -51,6 +51,7 @@ class Job(Struct, kw_only=True):
     compression: Compression | None = None
     revision: int | None
     digest: str
+    notes: list[str] = []  # of what had to change on the way
 
     def stream_of(self, train: list[Example]) -> ExampleStream:
         recipe = recipe_from_dict(self.recipe) if self.recipe else None
