@@ -8,10 +8,11 @@ import gc
 import os
 import platform
 import signal
+import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 # The idle threads of OpenBLAS spin, on cores that the workers need. It reads this when numpy is imported.
@@ -64,11 +65,21 @@ def end_with_parent(parent: int) -> None:
     """End this worker when its parent does, even if the parent is killed."""
 
     def watch() -> None:
-        while os.getppid() == parent:  # it changes even while nobody has reaped the parent
-            time.sleep(_PARENT_CHECK_SECONDS)
+        _wait_for_parent(parent)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+def _wait_for_parent(parent: int) -> None:
+    if sys.platform == "win32":  # where an orphan keeps its parent's id
+        import psutil
+
+        with suppress(psutil.NoSuchProcess):
+            psutil.Process(parent).wait()
+    else:
+        while os.getppid() == parent:  # it changes even while nobody has reaped the parent
+            time.sleep(_PARENT_CHECK_SECONDS)
 
 
 def leave_ctrl_c_to_parent() -> None:
