@@ -94,7 +94,10 @@ def _candidates(selection: Selection) -> list[Photo]:
 def thumbnail_of(selection: Selection, photo: Photo, side: int) -> Thumbnail:
     image = photo.image
     [file] = selection.store.files_of([image])
-    facts = [image.id[:_ID_DIGITS], photo.split, _why_unused(image), photo.origin.source]
+    facts = [image.id[:_ID_DIGITS], photo.split, _why_unused(image)]
+    if any(item.provenance == "model" for item in image.objects):
+        facts.append("model-labelled")
+    facts.append(photo.origin.source)
     if not image.objects:
         facts.append("empty" if image.annotation == "empty" else image.image_label)
     caption = [", ".join(filter(None, facts)), photo.origin.path.rpartition("/")[2]]

@@ -1,6 +1,5 @@
 """The page that describes a dataset, or anyone's folder: what is in it, what is not, and whether it leaks."""
 
-import shlex
 from collections import Counter
 from importlib.metadata import version
 from pathlib import Path
@@ -10,6 +9,7 @@ from leafcurate.curation.audit.command import Audited, audited
 from leafcurate.curation.audit.leaks import LEAK_KINDS, Audit
 from leafcurate.curation.export.credits import UNSTATED, credits_by_source
 from leafcurate.curation.store import Store, is_dataset
+from leafcurate.files.shell import command_line
 from leafcurate.parallel.pool import Workers
 from leafcurate.reporting import rebuilding
 from leafcurate.reporting.galleries import Galleries
@@ -30,7 +30,8 @@ def report(store: Store, out: Path | None, workers: Workers) -> Summary:
     page = out or Path(f"{store.root.resolve().name}-report.html")
     audit, rebuild = write_report(store.root, page, workers)
     assert rebuild
-    notes = [f"Leak check: {audit.verdict}", f"`curate run {rebuild.path}` makes the dataset again from its sources"]
+    command = command_line("curate", "run", rebuild.path)
+    notes = [f"Leak check: {audit.verdict}", f"`{command}` makes the dataset again from its sources"]
     return Summary(title=f"Wrote {page}", notes=[*notes, *rebuild.caveats])
 
 
@@ -114,4 +115,4 @@ def _commands_for(name: str) -> list[str]:
     source = f"./{name}" if name.startswith("-") else name
     dataset = f"{source}-clean"
     commands = [["merge", source, "--into", dataset], ["split", dataset], ["export", dataset, f"{dataset}-export"]]
-    return [shlex.join(["curate", *command]) for command in commands]
+    return [command_line("curate", *command) for command in commands]

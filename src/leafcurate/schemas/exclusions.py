@@ -3,3 +3,4 @@
 AUGMENTED = "an augmented copy"
 UNSELECTED = "none of its labels is selected"
 REPLACED = "replaced by a newer file of that name"
+WRONG_FILE = "its annotations were overruled in review"

@@ -11,8 +11,8 @@ Setting = Literal["lab", "field"]  # `lab` is one leaf on a plain ground
 Status = Literal["kept", "duplicate", "excluded", "unreadable"]
 # `incomplete` lost a box to a fault, `held_back` comes from a source with a fault throughout, and `conflict` has copies
 # that disagree on the class, the stage, or whether there is anything to box. `unconfirmed` was one of these, and
-# has been edited in review but not confirmed.
-Annotation = Literal["boxed", "empty", "unlabelled", "incomplete", "held_back", "conflict", "unconfirmed"]
+# has been edited in review but not confirmed. `proposed` has boxes from `label` that wait for a person.
+Annotation = Literal["boxed", "empty", "unlabelled", "incomplete", "held_back", "conflict", "unconfirmed", "proposed"]
 Verdict = Literal["exclude", "keep"] | None
 Box = tuple[float, float, float, float]
 Placement = tuple[Split | None, int | None, int | None]  # an image's split, fold and val_fold
@@ -34,6 +34,7 @@ class Object(Struct, gc=False):
     suggested_stage: Stage | None = None  # an estimate: never exported or trained on
     difficult: bool = False  # VOC's `difficult` or COCO's `iscrowd`: scores count neither a hit nor a miss on it
     lesion: bool = False  # the box marks a lesion, not a whole leaf
+    labeller: str | None = None  # the id of the model with which `label` made it
 
     @property
     def automatic(self) -> bool:
@@ -193,6 +194,24 @@ class Review(Struct, gc=False):
     replaces: list[Object] = []  # what the best origin had at the time. Both lists follow `relabel`
     wrong_copy: bool = False  # excluded as the wrong side of a conflict, so its copies stay
     unconfirmed: bool = False  # a held-back image was edited, and nobody has said that it is done
+    wrong_files: list[Place] = []  # of identical files that disagree, those whose annotations are overruled
+
+
+class Proposal(Struct, gc=False):
+    """The boxes that `label` found in a photo that has only a class. Any other annotations come before them."""
+
+    image: str
+    objects: list[Object]
+    doubt: str | None = None  # why it waits for review; None if it was accepted
+
+
+class Labeller(Struct, gc=False):
+    """A model that `label` used, and the images that it knows, so that no later split can make its boxes a leak."""
+
+    id: str
+    name: str
+    train: list[str] = []
+    val: list[str] = []  # these chose its weights and thresholds
 
 
 class Exclusion(Struct, frozen=True, gc=False):

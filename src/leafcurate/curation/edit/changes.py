@@ -5,7 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from leafcurate.curation.notes import title_for, waiting_notes
-from leafcurate.curation.resolve.annotations import resolve_annotations
+from leafcurate.curation.resolve.annotations import after_placing, resolve_annotations
 from leafcurate.curation.resolve.groups import by_group
 from leafcurate.curation.store import Contents, Store
 from leafcurate.schemas.records import Placement
@@ -76,10 +76,10 @@ def place_returned(contents: Contents, were_excluded: set[str], placements: dict
                 image.placement = former
     unplaced = {image.id for members in groups.values() for image in members if not image.split_name}
     if not unplaced:
-        return []
+        return after_placing(contents) if groups else []
     if not unplaced <= were_excluded:  # newcomers must first be compared with the rest
-        return [f"{len(unplaced):,} images have no split yet: `curate split` places them"]
+        return [f"{len(unplaced):,} images have no split yet: `curate split` places them", *after_placing(contents)]
     from leafcurate.curation.split.command import assign  # with all of dedupe, which most edits can do without
 
     assign(contents, plan)
-    return []
+    return after_placing(contents)

@@ -1,7 +1,6 @@
 """What the user has changed in an earlier export, which exporting again would erase."""
 
 import posixpath
-import shlex
 from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,6 +15,7 @@ from leafcurate.curation.merge.command import MergeOptions
 from leafcurate.curation.opening import merged
 from leafcurate.curation.store import Contents, Store
 from leafcurate.files.content_id import content_id
+from leafcurate.files.shell import command_line
 from leafcurate.files.text import read_json
 from leafcurate.parallel.pool import Workers
 from leafcurate.schemas.errors import CurateError, FileError
@@ -37,11 +37,11 @@ def check_no_edit_is_lost(out: Path, store: Store, contents: Contents, workers: 
     lines = [f"  {file} ({what})" for file, what in sorted(edits.items())]
     if len(lines) > _FILES_NAMED:
         lines[_FILES_NAMED:] = [f"  and {len(lines) - _FILES_NAMED:,} more"]
-    commands = [["curate", "merge", str(out), "--into", str(store.root)]]
+    commands = [command_line("curate", "merge", out, "--into", store.root)]
     if contents.settings.split:  # a file that the export re-encoded comes back as a newcomer
-        commands.append(["curate", "split", str(store.root)])
+        commands.append(command_line("curate", "split", store.root))
     lines += [
-        f"To keep edited labels, run `{'` and `'.join(map(shlex.join, commands))}`, then export again.",
+        f"To keep edited labels, run `{'` and `'.join(commands)}`, then export again.",
         "To discard the edits, export with --overwrite. To leave them where they are, export to a new folder.",
     ]
     raise FileError(out, "\n".join(["has been edited since it was exported, so nothing was written:", *lines]))

@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from msgspec.structs import replace
+
 from leafcurate.converters.manifest import Manifest
 from leafcurate.curation.examples.splits import Example, check_split, example_of, split_of, with_stage_as_class
 from leafcurate.curation.export.layouts import PARQUET
@@ -27,7 +29,8 @@ def choose_photos(
         if reason:
             unfit[reason] += 1
         else:
-            photos[image.id] = example_of(root, image, origins[image.id])
+            checked = image if image.fully_labelled else replace(image, objects=[])  # proposed boxes stay behind
+            photos[image.id] = example_of(root, checked, origins[image.id])
             splits[image.id] = split_of(image, manifest.fold)
     notes = [f"{count} photos left out: {reason}" for reason, count in unfit.items()]
     if not photos:
@@ -38,7 +41,7 @@ def choose_photos(
 
 def _is_wanted_for_its_class(image: Image, manifest: Manifest) -> bool:
     """A photo with a class but no boxes is all that a classifier needs. A tile of it may not show that class."""
-    class_only = image.status == "kept" and image.annotation == "unlabelled" and image.image_label is not None
+    class_only = image.status == "kept" and image.annotation in ("unlabelled", "proposed") and bool(image.image_label)
     return class_only and manifest.format in _WITH_PHOTO_CLASSES and not manifest.tile
 
 

@@ -9,6 +9,7 @@ from leafcurate.curation.export.layouts import FOR_DETECTORS, TRAIN_LIST
 from leafcurate.curation.export.rows import classes_in
 from leafcurate.curation.notes import waiting_notes
 from leafcurate.curation.store import Contents, Store
+from leafcurate.files.shell import command_line
 from leafcurate.schemas.records import SPLITS
 from leafcurate.schemas.summary import Summary
 
@@ -55,12 +56,11 @@ def summarise(store: Store, contents: Contents, out: Path, manifest: Manifest, n
     notes += waiting_notes([image for image in contents.images.values() if image.id not in exported])
     if manifest.format in IN_CLASS_FOLDERS:
         notes += _class_folder_notes(contents, manifest)
+    split_command = command_line("curate", "split", store.root)
     if not contents.settings.split:
-        notes.append(f"The dataset has no split, so every image is in train: `curate split {store.root}` makes one")
+        notes.append(f"The dataset has no split, so every image is in train: `{split_command}` makes one")
     elif not manifest.dedupe_rules:
-        notes.append(
-            f"An earlier version made this split, and may have missed leaks: `curate split {store.root}` mends it"
-        )
+        notes.append(f"An earlier version made this split, and may have missed leaks: `{split_command}` mends it")
     return Summary(
         title=f"Exported {out} as {manifest.format} (from revision {contents.revision})",
         table={split: _counts(manifest, split) for split in SPLITS},

@@ -6,7 +6,7 @@ Everything here is worked out afresh after each change, so the result does not d
 from collections import Counter
 from collections.abc import Collection
 
-from leafcurate.curation.resolve import reviews
+from leafcurate.curation.resolve import proposals, reviews
 from leafcurate.curation.resolve.conflicts.copies import BOX_CONFLICT, LABEL_CONFLICT, Reconciler
 from leafcurate.curation.resolve.conflicts.near_copies import hold_back_near_copies
 from leafcurate.curation.resolve.duplicates import Copy, mark_duplicates
@@ -32,16 +32,26 @@ def resolve_annotations(contents: Contents) -> list[str]:
             _take_best_origin(image, origins[image.id])
     _apply_reviews(contents, origins)
     fixed = fixed_test_images(contents)
-    _resolve_copies(contents, origins, fixed)
+    copies = _resolve_copies(contents, origins, fixed)
     _credit_first_sources(contents, origins)
-    notes = regroup(contents, origins, fixed) + separate_lesions(contents)
+    notes = regroup(contents, origins, fixed)
+    proposals.put_in_force(contents, copies)
+    notes += proposals.hold_back_leaks(contents) + separate_lesions(contents)
     more_mosaics = count_excluded_mosaics(contents) - excluded_mosaics
     if more_mosaics > 0:
         notes.append(f"{more_mosaics} mosaics are excluded, as the photos that they show cannot all share a split")
     return notes
 
 
-def _resolve_copies(contents: Contents, origins: dict[str, list[Origin]], fixed: Collection[str]) -> None:
+def after_placing(contents: Contents) -> list[str]:
+    """Call once images have been given splits: whether boxes from `label` may train depends on them."""
+    depends_on_splits = any(map(proposals.has_proposed_boxes, contents.images.values()))
+    return resolve_annotations(contents) if depends_on_splits else []
+
+
+def _resolve_copies(
+    contents: Contents, origins: dict[str, list[Origin]], fixed: Collection[str]
+) -> dict[str, list[Copy]]:
     """Mark the duplicates, exclude photos with their copies, and reconcile what the remaining copies say."""
     images = contents.images
     rejected = {review.image for review in contents.reviews if review.decision == "exclude"}
@@ -63,6 +73,7 @@ def _resolve_copies(contents: Contents, origins: dict[str, list[Origin]], fixed:
         else:
             contents.findings += reconciler.reconcile(image, own_copies)
     contents.findings += hold_back_near_copies(contents, origins, witnesses, reviewed)
+    return copies
 
 
 def _take_best_origin(image: Image, origins: list[Origin]) -> None:

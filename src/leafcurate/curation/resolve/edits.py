@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from leafcurate.curation.resolve.lesions import LESION_SUFFIX
 from leafcurate.curation.store import Contents
+from leafcurate.schemas.exclusions import WRONG_FILE
 from leafcurate.schemas.records import Image, Object, Origin
 from leafcurate.schemas.settings import Relabelling
 
@@ -20,7 +21,8 @@ def origins_in_force(contents: Contents) -> dict[str, list[Origin]]:
     """Each image's origins under the dataset's present labels, and marked as excluded where their file or source is."""
     reasons = {(row.source, row.image): row.reason for row in contents.exclusions if row.source}
     relabellings = contents.settings.relabellings
-    if not (reasons or relabellings):
+    wrong_files = {(review.image, place) for review in contents.reviews for place in review.wrong_files}
+    if not (reasons or relabellings or wrong_files):
         return contents.origins_by_image()
     renames_of = cache(lambda source: renames_in_force(relabellings, source))
     origins: dict[str, list[Origin]] = defaultdict(list)
@@ -29,6 +31,8 @@ def origins_in_force(contents: Contents) -> dict[str, list[Origin]]:
         for renames in renames_of(stored.source):
             origin = _relabelled_origin(origin, renames)
         reason = reasons.get((origin.source, None)) or reasons.get((origin.source, origin.image))
+        if wrong_files and (origin.image, origin.place) in wrong_files:
+            reason = reason or WRONG_FILE
         if reason and not stored.excluded:
             origin = replace(origin, excluded=reason)
         origins[origin.image].append(origin)

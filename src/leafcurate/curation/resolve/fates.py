@@ -14,6 +14,7 @@ WHY_WAITING = {
     "held_back": "from a source that is held back",
     "conflict": "with copies that disagree",
     "unconfirmed": "edited but not yet confirmed",
+    "proposed": "with model-labelled boxes to check",
 }
 IDENTICAL_FILE = "an identical file"
 CHANGED_COPY = "a changed copy"

@@ -21,7 +21,7 @@ from leafcurate.files.atomic import write_atomically
 from leafcurate.files.images import StoredFile, wants_preview
 from leafcurate.files.text import read_json
 from leafcurate.schemas.errors import CurateError, FileError, blaming, was_cut_short
-from leafcurate.schemas.records import Exclusion, Finding, Image, Match, Origin, Review
+from leafcurate.schemas.records import Exclusion, Finding, Image, Labeller, Match, Origin, Proposal, Review
 from leafcurate.schemas.settings import Settings
 from leafcurate.schemas.steps import Step
 
@@ -33,6 +33,8 @@ _TABLES: dict[str, type[Struct]] = {
     "findings": Finding,
     "reviews": Review,
     "exclusions": Exclusion,
+    "proposals": Proposal,
+    "labellers": Labeller,
 }
 _LOCK = ".lock"
 _SCRATCH = ".scratch"
@@ -63,6 +65,8 @@ class Contents(Struct):
     settings: Settings
     revision: int
     exclusions: list[Exclusion] = []
+    proposals: list[Proposal] = []
+    labellers: list[Labeller] = []
 
     def origins_by_image(self) -> dict[str, list[Origin]]:
         grouped: dict[str, list[Origin]] = defaultdict(list)
@@ -115,7 +119,7 @@ class Store:
             if origin.objects == image.objects:  # as most are, and sharing them saves a third of the memory
                 origin.objects = image.objects
             origins.append(origin)
-        tables = {name: list(self._rows(revision, name)) for name in ("matches", "findings", "reviews", "exclusions")}
+        tables = {name: list(self._rows(revision, name)) for name in _TABLES.keys() - {"images", "origins"}}
         contents = Contents(images, origins, settings=revision.settings, revision=revision.number, **tables)
         if revision.format_version < FORMAT_VERSION:
             for image_id, own_origins in contents.origins_by_image().items():
@@ -193,6 +197,10 @@ class Store:
             rows["reviews"] = sorted(contents.reviews, key=lambda review: review.image)
         if contents.exclusions:
             rows["exclusions"] = sorted(contents.exclusions, key=lambda row: (row.source or "", row.image or ""))
+        if contents.proposals:
+            rows["proposals"] = sorted(contents.proposals, key=lambda proposal: proposal.image)
+        if contents.labellers:
+            rows["labellers"] = sorted(contents.labellers, key=lambda labeller: labeller.id)
         tables = {name: self._write_table(name, table) for name, table in rows.items()}
         head = self.head(or_unborn=True)
         if (tables, contents.settings) == (head.tables, head.settings):

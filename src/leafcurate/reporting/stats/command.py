@@ -106,6 +106,9 @@ def _what_to_know(totals: Totals) -> list[str]:
     automatic, empty = sum(totals.automatic_boxes.values()), sum(totals.empty_images.values())
     if automatic:
         notes.append(f"{automatic:,} of the boxes were placed automatically.")
+    by_model = sum(totals.model_labelled_boxes.values())
+    if by_model:
+        notes.append(f"{by_model:,} of the boxes are model-labelled: they train, and no score counts them.")
     if empty:
         notes.append(f"{empty:,} of the images are confirmed empty, and have no class.")
     return notes

@@ -26,6 +26,7 @@ class Totals(Struct):
     boxes: BySplit
     empty_images: BySplit  # confirmed to show nothing to box
     automatic_boxes: BySplit
+    model_labelled_boxes: BySplit
 
 
 class ClassCounts(Struct):
@@ -106,14 +107,15 @@ class Tally:
             self.splits.append(UNPLACED)
 
     def totals(self) -> Totals:
-        images, boxes, empty, automatic = (Counter[str]() for _ in range(4))
+        images, boxes, empty, automatic, by_model = (Counter[str]() for _ in range(5))
         for photo, split in self._photos:
             objects = photo.image.objects
             images[split] += 1
             boxes[split] += len(objects)
             empty[split] += not objects
-            automatic[split] += sum(item.automatic for item in objects)
-        return Totals(*map(self._by_split, (images, boxes, empty, automatic)))
+            automatic[split] += sum(item.automatic and item.provenance != "model" for item in objects)
+            by_model[split] += sum(item.provenance == "model" for item in objects)
+        return Totals(*map(self._by_split, (images, boxes, empty, automatic, by_model)))
 
     def classes(self) -> list[ClassCounts]:
         staged = Counter((item.label, item.stage) for photo, _ in self._photos for item in photo.image.objects)

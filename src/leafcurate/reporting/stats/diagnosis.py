@@ -65,6 +65,8 @@ def _box_kind(files: Sequence[Fate], facts: SourceFacts | None) -> Diagnosis | N
     boxes = [(item, fate.image.size) for fate in files for item in fate.origin.objects]
     if not boxes:
         return None
+    if sum(item.provenance == "model" for item, _ in boxes) >= _MOSTLY * len(boxes):
+        return Diagnosis("model_boxes", "Its boxes are model-labelled, not drawn.")
     sides = [relative_side(item, size) for item, size in boxes if not item.automatic]
     if len(sides) < _MOSTLY * len(boxes):
         return Diagnosis("automatic_boxes", "Its boxes were placed automatically around whole leaves, not drawn.")
