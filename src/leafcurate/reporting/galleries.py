@@ -78,7 +78,8 @@ class Galleries:
         if len(name) > 2 * _NAME_END:
             name = f"{name[:_NAME_END]}…{name[-_NAME_END:]}"
         label = None if objects else origin.image_label
-        caption = " · ".join(filter(None, (label, split, origin.source, name)))
+        by_model = "model-labelled" if any(item.provenance == "model" for item in objects) else None
+        caption = " · ".join(filter(None, (label, by_model, split, origin.source, name)))
         return tile(file.decode(_TILE_SIDE, fit=True), file.size, objects, caption)
 
 

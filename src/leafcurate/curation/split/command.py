@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from leafcurate.curation.dedupe.command import find_matches
-from leafcurate.curation.resolve.annotations import resolve_annotations
+from leafcurate.curation.resolve.annotations import after_placing, resolve_annotations
 from leafcurate.curation.resolve.groups import BUILT_IN_FIELDS, by_group
 from leafcurate.curation.resolve.published import fixed_test_images
 from leafcurate.curation.split.balance import UNASSIGNED, assign_groups
@@ -53,6 +53,7 @@ def split(
         notes += resolve_annotations(contents) + find_matches(store, contents, workers)
         _check_test_sources_are_left(contents, plan)
         assign(contents, plan)
+        notes += [note for note in after_placing(contents) if note not in notes]
         changed = store.commit(contents, f"split {describe(plan)}")
     return summarise(store, contents, plan, notes, changed)
 

@@ -5,7 +5,7 @@ import os
 import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -158,8 +158,8 @@ class Store:
         elif self.root.is_file() or names - {_LOCK, _SCRATCH, ".DS_Store"}:
             raise FileError(self.root, "exists and is not a dataset: choose a new or empty folder")
         busy = FileError(self.root, "another command is changing this dataset; try again when it ends")
-        with blaming(self.root), take_lock(self.root / _LOCK, wait, busy):  # filelock makes the folder
-            new = not is_dataset(self.root)
+        with blaming(self.root), ExitStack() as after_unlocking, take_lock(self.root / _LOCK, wait, busy):
+            new = not is_dataset(self.root)  # filelock has made the folder
             shutil.rmtree(self.scratch, ignore_errors=True)  # what a killed command left
             try:
                 self.scratch.mkdir()
@@ -168,12 +168,14 @@ class Store:
                 yield
             except Exception as error:
                 if new and not was_cut_short(error):
-                    self._remove(keep_folder=existed)
+                    self._clear()
+                    if not existed:
+                        after_unlocking.callback(self._remove_if_empty)  # Windows deletes the lock only on release
                 raise
             finally:
                 shutil.rmtree(self.scratch, ignore_errors=True)
 
-    def _remove(self, *, keep_folder: bool) -> None:
+    def _clear(self) -> None:
         """The lock goes last, so that a waiting merge does not start among the remains."""
         for path in sorted(self.root.iterdir(), key=lambda path: (path.name == _LOCK, path.is_file())):
             with suppress(OSError):
@@ -181,9 +183,10 @@ class Store:
                     shutil.rmtree(path)
                 else:
                     path.unlink()
-        if not keep_folder:
-            with suppress(OSError):
-                self.root.rmdir()
+
+    def _remove_if_empty(self) -> None:
+        with suppress(OSError):
+            self.root.rmdir()
 
     def commit(self, contents: Contents, command: str) -> bool:
         """Make `contents` the new revision, under the lock. False if that would change nothing."""
