@@ -101,26 +101,3 @@ def test_progress_is_drawn_once_it_is_asked_for(monkeypatch, capsys):
     show_progress()
     map_shards(list, ROWS[:5], "Reading photos")
     assert "Reading photos" in capsys.readouterr().err
-
-
-UNGUARDED_SCRIPT = """
-import multiprocessing
-from leafcurate.parallel.executors import loader_context, separate_process
-
-def start_a_worker():
-    context = loader_context()
-    results = context.Queue()
-    context.Process(target=results.put, args=("worked",), daemon=True).start()
-    return results.get(timeout=30)
-
-print("started")
-multiprocessing.set_start_method("spawn", force=True)
-with separate_process() as training:
-    print(start_a_worker(), training.submit(start_a_worker).result())
-"""
-
-
-def test_loader_workers_do_not_run_a_users_script_again(tmp_path):
-    (tmp_path / "script.py").write_text(UNGUARDED_SCRIPT)
-    done = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True)
-    assert done.stdout.splitlines() == ["started", "worked worked"], done.stderr

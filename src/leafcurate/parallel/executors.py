@@ -3,18 +3,15 @@
 import gc
 import logging
 import math
-import multiprocessing
 import os
 import signal
 import time
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
-from multiprocessing.context import BaseContext, SpawnContext
 from typing import Any
 
 import loky
-from loky.backend.process import LokyProcess
 from loky.process_executor import ShutdownExecutorError
 
 from leafcurate.parallel import process
@@ -74,21 +71,6 @@ def separate_process(*, background: bool = False) -> Iterator[Executor]:
         yield executor
     finally:
         executor.shutdown(kill_workers=True)
-
-
-class _SpawnWithoutMain(SpawnContext):
-    """Python's own queues, through which torch shares tensors, with loky's processes, which do not import __main__."""
-
-    Process = LokyProcess
-
-
-def loader_context() -> BaseContext:
-    """How torch's DataLoader is to start its workers.
-
-    Every start method of Python's but fork runs the user's script again in each worker, unless it has a __main__ guard.
-    """
-    method = multiprocessing.get_start_method(allow_none=True) or multiprocessing.get_all_start_methods()[0]
-    return multiprocessing.get_context("fork") if method == "fork" else _SpawnWithoutMain()
 
 
 def _start_shared_worker(parent: int) -> None:
