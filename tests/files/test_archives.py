@@ -52,6 +52,21 @@ def test_names_that_differ_only_in_case_all_survive(tmp_path, suffix):
 
 
 @pytest.mark.parametrize("suffix", ["zip", "tar", "7z"])
+def test_names_that_windows_cannot_hold_survive_under_others(tmp_path, suffix):
+    names = ["leaf.jpg?w=300.jpg", "leaf.jpg_w=300.jpg", "day 1/12:30.jpg", "lab./a.jpg", "aux.jpg", "x" * 240 + ".jpg"]
+    files = {name: name.encode() for name in [*names, ".set-aside/0.jpg"]} | {"empty.txt": b""}
+    assert unpacked(packed(tmp_path / f"a.{suffix}", files)) == (files, {})
+    assert sorted(path.name for path in (tmp_path / "into").iterdir()) == [".set-aside", "empty.txt", names[1]]
+
+
+def test_a_7z_with_one_name_twice_keeps_both(tmp_path):
+    with py7zr.SevenZipFile(tmp_path / "a.7z", "w") as archive:
+        archive.writestr(b"first", "a.jpg")
+        archive.writestr(b"second", "a.jpg")
+    assert sorted(unpacked(tmp_path / "a.7z")[0].values()) == [b"first", b"second"]
+
+
+@pytest.mark.parametrize("suffix", ["zip", "tar", "7z"])
 def test_members_past_a_limit_are_never_written(tmp_path, monkeypatch, suffix):
     monkeypatch.setattr(archives, "MAX_MEMBER_BYTES", 100)
     files = {"large.json": bytes(101), "d/" * 101 + "a.jpg": b"1", "叶" * 90: b"2", "a.jpg": b"3"}
@@ -95,9 +110,10 @@ def test_a_tar_with_gbk_names_and_a_hard_link(tmp_path):
     assert unpacked(tmp_path / "a.tar") == ({"健康/a.jpg": b"photo", "b.jpg": b"photo"}, {})
 
 
-def test_photos_that_differ_only_in_case_keep_their_own_boxes(tmp_path):
-    other = (1.0, 2.0, 30.0, 40.0)
-    files = {"a.jpg": jpeg(), "a.xml": voc(BOX).encode(), "A.jpg": jpeg(1), "A.xml": voc(other, image="A.jpg").encode()}
+@pytest.mark.parametrize("stem", ["A", "a.jpg?w=300"])
+def test_photos_that_are_set_aside_keep_their_own_boxes(tmp_path, stem):
+    other, name = (1.0, 2.0, 30.0, 40.0), f"{stem}.jpg"
+    files = {"a.jpg": jpeg(), "a.xml": voc(BOX).encode(), name: jpeg(1), f"{stem}.xml": voc(other, image=name).encode()}
     dataset = Dataset(tmp_path / "dataset")
     dataset.merge(packed(tmp_path / "photos.zip", files))
-    assert {path: boxes_of(image) for path, image in by_path(dataset).items()} == {"a.jpg": [BOX], "A.jpg": [other]}
+    assert {path: boxes_of(image) for path, image in by_path(dataset).items()} == {"a.jpg": [BOX], name: [other]}

@@ -50,7 +50,7 @@ class Source:
         self.read_files: set[str] = set()
         self.unclaimed_texts: dict[str, str] = {}  # kept for the next reader that looks
         self.boxed_photos: set[str] = set()  # those for which a more trusted format has given sound boxes
-        # Files that do not lie at their paths: embedded photos, and archive members that differ only in case.
+        # Files that do not lie at their paths: embedded photos, and archive members that not every system could name.
         self._elsewhere = {
             path: str(file) for path, file in (set_aside or {}).items() if not any(map(_is_litter, path.split("/")))
         }
@@ -68,7 +68,9 @@ class Source:
 
     @property
     def guessed_encodings(self) -> dict[str, str]:
-        return {file.removeprefix(f"{self.root}/"): encoding for file, encoding in self.decoder.guesses.items()}
+        guesses = self.decoder.guesses
+        paths = {str(self.locate(path)): path for path in self.files} if guesses else {}
+        return {paths.get(file, file): encoding for file, encoding in guesses.items()}
 
     def add_embedded(self, path: str, data: bytes) -> None:
         """Unpack a photo that lies inside an annotation file. `path` is the name that the dataset knows it by."""

@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from leafcurate.files.encodings import DEFAULT_DECODER, TextDecoder
 from leafcurate.schemas.errors import FileError
@@ -21,14 +21,20 @@ ARCHIVE_SUFFIX = re.compile(r"\.(zip|7z|tgz|tar(\.(gz|bz2|xz))?)$", re.IGNORECAS
 MAX_MEMBER_BYTES = 2 * 1024**3  # no larger image or annotation file would be read
 _MAX_DEPTH = 100  # Python removes folders by recursion
 _MAX_NAME_BYTES = 255  # of one file or folder, on the usual file systems
+_MAX_WINDOWS_PATH = 247  # characters of a folder's whole path, unless the machine is set up for more
+# Its forbidden characters, a dot or space that it would drop from a name's end, and the names of its devices.
+_NOT_ON_WINDOWS = re.compile(
+    r'[<>:"|?*\x00-\x1f]|[. ](/|$)|(^|/)(con|prn|aux|nul|com\d|lpt\d) *([./]|$)', re.IGNORECASE
+)
+_PLAIN_SUFFIX = re.compile(r"\.[A-Za-z0-9]{1,8}$")
+_SET_ASIDE = ".set-aside"
 _ZIP_UTF_8_FLAG = 0x800
 _ZIP_UNICODE_PATH = 0x7075
 
 
 class Unpacked(NamedTuple):
     refused: dict[str, str]  # a member's name, and why
-    # Windows and macOS take `A.jpg` and `a.jpg` for one file. The later member lies in a hidden folder, at this path.
-    set_aside: dict[str, str]
+    set_aside: dict[str, str]  # a member that some file system could not hold under its name, and where it lies
 
 
 class _Member(NamedTuple):
@@ -40,7 +46,7 @@ class _Member(NamedTuple):
 
 class _Archive(NamedTuple):
     members: list[_Member]
-    extract: Callable[[list[_Member], Path], None]
+    extract: Callable[[dict[_Member, Path]], None]  # each into its file, whose folder exists
 
 
 def unpack_archive(archive: Path, into: Path, decoder: TextDecoder = DEFAULT_DECODER) -> Unpacked:
@@ -52,12 +58,11 @@ def unpack_archive(archive: Path, into: Path, decoder: TextDecoder = DEFAULT_DEC
             size = sum(member.size for member in members)
             if size > shutil.disk_usage(into).free:
                 raise FileError(archive, f"unpacks to {size / 1e9:.1f} GB, more than is free in {into.parent}")
-            set_aside: dict[str, str] = {}
-            for number, layer in enumerate(_layers(members)):
-                folder = into / f".set-aside-{number}" if number else into
-                opened.extract(layer, folder)
-                if number:
-                    set_aside |= {member.name: str(folder / member.name) for member in layer}
+            set_aside = _set_aside(members, into)
+            targets = {member: Path(set_aside.get(member.name) or into / member.name) for member in members}
+            for folder in {target.parent for target in targets.values()}:
+                folder.mkdir(parents=True, exist_ok=True)
+            opened.extract(targets)
     except (zipfile.BadZipFile, tarfile.TarError, lzma.LZMAError, zlib.error, struct.error, EOFError, RuntimeError,
             ValueError, KeyError, OSError) as error:  # fmt: skip
         cause = str(error).partition("\n")[0] or type(error).__name__
@@ -78,24 +83,37 @@ def _refusal(member: _Member) -> str | None:
     return None
 
 
-def _layers(members: list[_Member]) -> list[list[_Member]]:
-    """The members in as few sets as it takes for no two paths of a set to differ in case or accent coding alone."""
-    layers: list[tuple[list[_Member], dict[str, str]]] = []
-    for member in members:
-        folders = [member.name[: slash.end()] for slash in re.finditer("/", member.name)]
-        # A folder keeps its slash in the spelling and not in the key, so that it clashes with a file of its name.
-        spellings = {
-            unicodedata.normalize("NFC", path.rstrip("/")).casefold(): path for path in [*folders, member.name]
-        }
-        for layer, taken in layers:  # noqa: B007
-            if all(taken.get(key, spelling) == spelling for key, spelling in spellings.items()):
-                break
+def _set_aside(members: list[_Member], into: Path) -> dict[str, str]:
+    """A file in a hidden folder for each name that Windows or macOS would refuse, or take for an earlier one."""
+    places: dict[str, str] = {}
+    taken = {_SET_ASIDE: ""}
+    for number, member in enumerate(members):
+        spellings = _spellings(member.name)
+        clashes = any(taken.get(key, spelling) != spelling for key, spelling in spellings.items())
+        if clashes or _NOT_ON_WINDOWS.search(member.name) or len(f"{into}/{member.name}") > _MAX_WINDOWS_PATH:
+            suffix = _PLAIN_SUFFIX.search(member.name)
+            places[member.name] = str(into / _SET_ASIDE / f"{number}{suffix[0] if suffix else ''}")
         else:
-            layer, taken = [], {}
-            layers.append((layer, taken))
-        layer.append(member)
-        taken.update(spellings)
-    return [layer for layer, _ in layers]
+            taken.update(spellings)
+    return places
+
+
+def _spellings(name: str) -> dict[str, str]:
+    """The path and its folders, each under what is left of it without case and accent coding."""
+    folders = [name[: slash.end()] for slash in re.finditer("/", name)]
+    # A folder keeps its slash in the spelling and not in the key, so that it clashes with a file of its name.
+    return {unicodedata.normalize("NFC", path.rstrip("/")).casefold(): path for path in [*folders, name]}
+
+
+def _copying(open_member: Callable[[Any], IO[bytes] | None]) -> Callable[[dict[_Member, Path]], None]:
+    def extract(targets: dict[_Member, Path]) -> None:
+        for member, target in targets.items():
+            content = open_member(member.handle)
+            assert content
+            with content, target.open("wb") as file:
+                shutil.copyfileobj(content, file)
+
+    return extract
 
 
 def _tidy(name: str) -> str:
@@ -112,18 +130,14 @@ def _decoded(names: list[bytes], archive: Path, decoder: TextDecoder) -> dict[by
 
 @contextmanager
 def _open_zip(archive: Path, decoder: TextDecoder) -> Iterator[_Archive]:
-    def extract(members: list[_Member], folder: Path) -> None:
-        for member in members:
-            member.handle.filename = member.name
-            opened.extract(member.handle, folder)
-
     with zipfile.ZipFile(archive) as opened:
         stated = {info: _stated_zip_name(info) for info in opened.infolist()}
         raw = {info: info.orig_filename.encode("cp437") for info, name in stated.items() if name is None}
         decoded = _decoded(list(raw.values()), archive, decoder)
         names = {info: name or decoded.get(raw.get(info, b""), "") for info, name in stated.items()}
         files = [info for info, name in names.items() if not name.endswith(("/", "\\"))]
-        yield _Archive([_Member(_tidy(names[info]), info.file_size, True, info) for info in files], extract)
+        members = [_Member(_tidy(names[info]), info.file_size, True, info) for info in files]
+        yield _Archive(members, _copying(opened.open))
 
 
 def _stated_zip_name(info: zipfile.ZipInfo) -> str | None:
@@ -142,15 +156,6 @@ def _stated_zip_name(info: zipfile.ZipInfo) -> str | None:
 
 @contextmanager
 def _open_tar(archive: Path, decoder: TextDecoder) -> Iterator[_Archive]:
-    def extract(members: list[_Member], folder: Path) -> None:
-        for member in members:
-            target = folder / member.name
-            target.parent.mkdir(parents=True, exist_ok=True)
-            content = opened.extractfile(member.handle)
-            assert content
-            with target.open("wb") as file:
-                shutil.copyfileobj(content, file)
-
     with tarfile.open(archive, encoding="utf-8") as opened:
         raw = {info: info.name.encode(errors="surrogateescape") for info in opened if not info.isdir()}
         names = _decoded(list(raw.values()), archive, decoder)
@@ -160,16 +165,18 @@ def _open_tar(archive: Path, decoder: TextDecoder) -> Iterator[_Archive]:
             # A hard link is how tar stores a file's second name.
             content = files.get(_tidy(info.linkname), info) if info.islnk() else info
             members.append(_Member(_tidy(names[name]), content.size, content.isfile(), content))
-        yield _Archive(members, extract)
+        yield _Archive(members, _copying(opened.extractfile))
 
 
 @contextmanager
 def _open_7z(archive: Path, decoder: TextDecoder) -> Iterator[_Archive]:
     import py7zr
 
-    def extract(members: list[_Member], folder: Path) -> None:
-        opened.reset()
-        opened.extract(folder, None if len(members) == len(files) else {member.handle for member in members})
+    from leafcurate.files.seven_zip import FileWriters
+
+    def extract(targets: dict[_Member, Path]) -> None:
+        writers = FileWriters({member.name: target for member, target in targets.items()})
+        opened.extract(targets={member.handle for member in targets}, factory=writers)
 
     try:
         with py7zr.SevenZipFile(archive) as opened:
