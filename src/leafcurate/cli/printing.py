@@ -1,5 +1,7 @@
 """Results on standard output. Names from users' files are printed as text, never as markup or terminal codes."""
 
+import codecs
+import json
 import logging
 import re
 import shutil
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 COLUMN_GAP = "  "
 _ELLIPSIS = ".."
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 
 def plain(text: object) -> str:
@@ -95,9 +98,13 @@ def print_wrapped(text: str, bullet: str = "") -> None:
 
 
 def print_json_lines(rows: Iterable[object]) -> None:
+    """UTF-8, or ASCII with escapes where the reader expects another encoding, as at the end of a pipe on Windows."""
     import msgspec
 
-    sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(rows))
+    lines = msgspec.json.Encoder().encode_lines(rows)
+    if codecs.lookup(sys.stdout.encoding).name != "utf-8":
+        lines = _NOT_ASCII.sub(lambda run: json.dumps(run[0])[1:-1], lines.decode()).encode()
+    sys.stdout.buffer.write(lines)
     sys.stdout.buffer.flush()
 
 
