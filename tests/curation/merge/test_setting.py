@@ -1,11 +1,12 @@
 """Lab and field photos, and what their boxes mark."""
 
+import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 from support import BLIGHT, by_path, encoded, field_files, jpeg, labelme, merged, shape, write
 
 from leafcurate import Dataset
-from leafcurate.curation.merge.setting import Ground, Measured, settings_of
+from leafcurate.curation.merge.setting import Ground, Measured, measure_ground, settings_of
 
 LEAF = (20, 10, 80, 70)
 SPOTS = [(35, 25, 45, 35), (55, 45, 65, 55)]
@@ -16,6 +17,16 @@ def leaf_on(ground, seed=0):
     image = Image.new("RGB", (100, 80), ground)
     ImageDraw.Draw(image).ellipse(LEAF, (60, 120 + seed, 40))
     return encoded(image, "PNG")
+
+
+@pytest.mark.parametrize(
+    ("ground", "may_be_lab"),
+    [((240, 228, 196), True), ((70, 150, 155), True), ((130, 100, 50), False), ((120, 170, 60), False)],
+)
+def test_cream_and_blue_green_are_backdrops_and_soil_and_grass_are_not(ground, may_be_lab):
+    image = Image.new("RGB", (100, 80), ground)
+    ImageDraw.Draw(image).ellipse(LEAF, (70, 110, 60))
+    assert measure_ground(np.asarray(image)).may_be_lab == may_be_lab
 
 
 def boxed(boxes, seeds, label=BLIGHT):

@@ -19,7 +19,7 @@ from leafcurate.parallel.pool import Workers, stream_shards, warm_up
 from leafcurate.schemas.errors import was_cut_short
 
 _INCOMING = ".incoming"
-_JOURNALS = "cache/intakes-2"  # a change to what `take_in` finds takes a new name
+_JOURNALS = "cache/intakes-3"  # a change to what `take_in` finds takes a new name
 _SMALL_PHOTO_BYTES = 100_000  # the pool counts work in photos of about this size
 
 

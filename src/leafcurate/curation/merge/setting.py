@@ -1,5 +1,6 @@
 """Whether a photo was taken in the lab or in the field: by the ground that it shows, and by the photos around it."""
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from itertools import chain, compress
@@ -18,8 +19,11 @@ THUMBNAIL_SIDE = 32  # a JPEG of 256 pixels decodes to this as quickly as it can
 # Distances are in Lab's a and b, which a shadow barely changes.
 _SAME_GROUND = 7  # the vignetting and noise of one backdrop stay within this
 _SUBJECT = 9  # and a dull leaf is at least this far from it
-_GREENEST_GROUND = -6  # a: anything greener is foliage
-_YELLOWEST_GROUND = 14  # b: anything yellower is foliage, soil or straw
+_GREENEST_GROUND = -6  # a: anything greener is foliage,
+_BLUEST_FOLIAGE = -2  # b: unless it is bluer than this, as only paint and paper are
+_YELLOWEST_GROUND = 14  # b: anything yellower is foliage, soil or straw,
+_CREAM_LIGHTNESS, _YELLOWEST_CREAM = 200, 25  # unless it is as pale as paper
+_VIVID = 20  # a ground with more colour than this varies in proportion to it
 _LEAST_SUBJECT_SHARE = 0.015  # under this, the photo shows only ground
 _CUT_OUT_WHITE = 247  # L of 255: no photographed backdrop is so bright all round
 
@@ -56,9 +60,12 @@ def measure_ground(rgb: Pixels) -> Ground:
     thumbnail = resize(rgb, (THUMBNAIL_SIDE, THUMBNAIL_SIDE))
     lab = cv2.cvtColor(thumbnail, cv2.COLOR_RGB2Lab).reshape(-1, 3)
     lightness, a, b = np.sort(lab.take(_BORDER, axis=0), axis=0, kind="stable")[len(_BORDER) // 2].tolist()
-    if a - 128 < _GREENEST_GROUND or b - 128 > _YELLOWEST_GROUND:
+    is_foliage = a - 128 < _GREENEST_GROUND and b - 128 > _BLUEST_FOLIAGE
+    yellowest = _YELLOWEST_CREAM if lightness >= _CREAM_LIGHTNESS else _YELLOWEST_GROUND
+    if is_foliage or b - 128 > yellowest:
         return Ground()
     distance = np.hypot(lab[:, 1] - np.float32(a), lab[:, 2] - np.float32(b))
+    distance /= max(math.hypot(a - 128, b - 128) / _VIVID, 1)
     subject = distance > _SUBJECT
     if np.count_nonzero(subject) < _LEAST_SUBJECT_SHARE * subject.size:
         return Ground()
