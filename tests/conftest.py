@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import shutil
 import tempfile
@@ -7,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 # Before the detectors load: the tests leave the user's cache alone, and find no YOLO weights to download.
-CACHE = tempfile.TemporaryDirectory()
+CACHE = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)  # Windows deletes no file that is still mapped
 os.environ["XDG_CACHE_HOME"] = CACHE.name
 os.environ["LEAFCURATE_YOLO_WEIGHTS"] = Path(CACHE.name, "no-weights").as_uri()
 
@@ -26,6 +27,24 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    methods = multiprocessing.get_all_start_methods()
+    parser.addoption("--start-method", choices=methods, help="how multiprocessing starts processes")
+
+
+def pytest_configure(config):
+    """The start method holds for the commands that the tests start too, whose Python imports `sitecustomize`."""
+    method = config.getoption("--start-method")
+    if method:
+        multiprocessing.set_start_method(method, force=True)
+        folder = Path(CACHE.name, "start-method")
+        folder.mkdir()
+        (folder / "sitecustomize.py").write_text(
+            f"import multiprocessing\nmultiprocessing.set_start_method({method!r})"
+        )
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
 
 
 def fail_if_skipped_under_ci(report):
@@ -93,10 +112,10 @@ def run(orchard):
 @pytest.fixture
 def page():
     """In headless Chromium, which may reach this machine alone."""
-    from playwright.sync_api import sync_playwright
     from support import need
 
+    chromium = need("chromium", "it: apt install chromium")
     flags = ["--enable-unsafe-swiftshader", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=need("chromium", "it: apt install chromium"), args=flags)
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
         yield browser.new_page(viewport={"width": 1300, "height": 850})

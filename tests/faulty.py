@@ -23,8 +23,10 @@ def watch(event, arguments):
         changes += 1
         if fault == "full" and 0 < number <= changes:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        if number == changes:
-            os.kill(os.getpid(), signal.SIGKILL if fault == "kill" else signal.SIGINT)
+        if number == changes and fault == "kill":
+            os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))  # on Windows that too is a kill
+        elif number == changes:
+            signal.raise_signal(signal.SIGINT)
 
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored

@@ -3,9 +3,12 @@
 import hashlib
 import io
 import json
+import os
 import shutil
+import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +22,8 @@ BLIGHT = "tomato/late_blight"
 BOX = (10.0, 20.0, 50.0, 60.0)
 SIZE = (100, 80)
 YOLO_ROW = "0 0.3 0.5 0.4 0.5"  # BOX, in an image of SIZE
+WINDOWS = sys.platform == "win32"
+KILLED = signal.SIGTERM if WINDOWS else -signal.SIGKILL  # the exit status of a killed process
 
 
 def picture(seed=0, size=SIZE, field=True):
@@ -106,12 +111,25 @@ def hashes(root):
 
 
 def manifest(out):
-    return json.loads((out / "leafcurate-export.json").read_text())
+    return json.loads((out / "leafcurate-export.json").read_text("utf-8"))
 
 
-def curate(*arguments, cwd=None):
+def curate(*arguments, cwd=None, encoding="utf-8"):
+    """`encoding` is that of its pipes, which on Windows would be the machine's code page."""
     command = [sys.executable, "-m", "leafcurate", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, check=False)
+    environment = os.environ | {"PYTHONIOENCODING": encoding}
+    return subprocess.run(command, capture_output=True, encoding=encoding, env=environment, cwd=cwd, check=False)
+
+
+def not_on_windows(reason):
+    return pytest.mark.skipif(WINDOWS, reason=reason)
+
+
+def symlink(link, target):
+    with suppress(OSError):
+        link.symlink_to(target)
+    if not link.is_symlink():
+        pytest.skip("this account may not make symbolic links; on Windows, turn on Developer Mode")
 
 
 def need(program, how):

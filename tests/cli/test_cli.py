@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 import pytest
 from rich.cells import cell_len
-from support import BLIGHT, BOX, curate, field_files, jpeg, labelme, merged, shape, write
+from support import BLIGHT, BOX, WINDOWS, curate, field_files, jpeg, labelme, merged, not_on_windows, shape, write
 
 from leafcurate.schemas.telemetry import TELEMETRY_OFF
 
@@ -14,16 +14,16 @@ from leafcurate.schemas.telemetry import TELEMETRY_OFF
 def test_each_command_ends_with_the_next_and_list_keeps_its_contract(tmp_path):
     write(tmp_path / "my field", field_files(range(10)))
     steps = [
-        (["merge", "my field", "--into", "my leaves"], "curate dedupe 'my leaves'"),
-        (["dedupe", "my leaves"], "curate split 'my leaves'"),
-        (["split", "my leaves", "--ratios", "7:2:1"], "curate export 'my leaves' OUT"),
-        (["augment", "my leaves", "--recipe", "tomato"], "curate export 'my leaves' OUT --format yolo"),
+        (["merge", "my field", "--into", "my leaves"], "curate dedupe {}"),
+        (["dedupe", "my leaves"], "curate split {}"),
+        (["split", "my leaves", "--ratios", "7:2:1"], "curate export {} OUT"),
+        (["augment", "my leaves", "--recipe", "tomato"], "curate export {} OUT --format yolo"),
         (["export", "my leaves", "out", "--format", "yolo"], "curate train out --out RUN"),
-        (["undo", "my leaves"], "curate log 'my leaves'"),
+        (["undo", "my leaves"], "curate log {}"),
     ]
     for arguments, following in steps:
-        done = curate(*arguments, cwd=tmp_path)
-        assert (done.returncode, done.stderr, done.stdout.splitlines()[-1]) == (0, "", f"Next: {following}")
+        done, advice = curate(*arguments, cwd=tmp_path), following.format('"my leaves"' if WINDOWS else "'my leaves'")
+        assert (done.returncode, done.stderr, done.stdout.splitlines()[-1]) == (0, "", f"Next: {advice}")
     assert "undo 4" in curate("log", "my leaves", cwd=tmp_path).stdout
     first, *rest = map(json.loads, curate("list", "my leaves", "--json", cwd=tmp_path).stdout.splitlines())
     assert (len(rest), first["split"] in ("train", "val", "test"), first["group"]) == (9, True, first["id"])
@@ -42,7 +42,7 @@ def test_each_command_ends_with_the_next_and_list_keeps_its_contract(tmp_path):
         (["merge", "absent", "--into", "new"], 1, "absent: no such folder"),
         (["merge", "leaves", "--into", "new"], 1, "is a dataset"),
         (["dedupe", "."], 1, "not a dataset"),
-        (["export", "leaves", "/proc/out"], 1, "/proc/out"),
+        (["export", "leaves", "leaves.txt/out"], 1, "leaves.txt"),
         (["split", "leaves", "--ratios", "7:2:1", "--folds", "5"], 2, "not both"),
         (["export", "leaves", "out", "--format", "tfrecord"], 2, "yolo"),
         (["merge", "x"], 2, "--into"),
@@ -51,12 +51,14 @@ def test_each_command_ends_with_the_next_and_list_keeps_its_contract(tmp_path):
     ],
 )
 def test_errors_have_a_status_and_no_traceback(leaves, arguments, status, message):
+    write(leaves.path.parent, {"leaves.txt": "a file, where a folder should be"})
     done = curate(*arguments, cwd=leaves.path.parent)
     assert (done.returncode, done.stdout) == (status, "")
     assert message in done.stderr
     assert "Traceback" not in done.stderr
 
 
+@not_on_windows("no file there can have a control character in its name")
 def test_names_stay_text(tmp_path):
     write(tmp_path / "[red]s", {"\x1b[2Ja.jpg": jpeg(), "\x1b[2Ja.json": labelme(shape("[bold]x\x1b[0m"))})
     printed = curate("merge", "[red]s", "--into", "d", cwd=tmp_path).stdout + curate("list", "d", cwd=tmp_path).stdout
@@ -99,10 +101,14 @@ assert (changed, gc.get_threshold()) == (set(), before[1]), changed
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 
 
-def test_a_console_without_chinese(tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
-    done = curate("merge", write(tmp_path / "杏", field_files([0])), "--into", tmp_path / "dataset")
-    assert (done.returncode, "\\u674f" in done.stdout) == (0, True)
+@pytest.mark.parametrize(("code_page", "shown"), [("cp936", "杏园"), ("cp1252", r"\u674f\u56ed")])
+def test_chinese_paths_and_output_piped_under_a_code_page(tmp_path, code_page, shown):
+    name, label = "叶🍃é.jpg", "apricot/怪病"
+    write(tmp_path / "杏园", {name: jpeg(), "叶🍃é.json": labelme(shape(label), image=name)})
+    done = curate("merge", "杏园", "--into", "数据", cwd=tmp_path, encoding=code_page)
+    assert (done.returncode, done.stderr, shown in done.stdout) == (0, "", True)
+    listed = json.loads(curate("list", "数据", "--json", cwd=tmp_path, encoding=code_page).stdout)
+    assert (listed["origins"][0]["path"], listed["objects"][0]["label"]) == (name, label)
 
 
 def test_help_loads_no_heavy_library():

@@ -27,6 +27,7 @@ from support import (
     merged,
     picture,
     shape,
+    symlink,
     voc,
     write,
 )
@@ -226,7 +227,7 @@ def test_members_that_leave_the_archive_are_refused(tmp_path, suffix):
 def test_paths_and_links_that_leave_the_source_are_not_followed(tmp_path):
     write(tmp_path, {"secret.jpg": jpeg(5)})
     source = write(tmp_path / "source", FIELD | {"b.json": labelme(shape(), image="../secret.jpg")})
-    (source / "link.jpg").symlink_to(tmp_path / "secret.jpg")
+    symlink(source / "link.jpg", tmp_path / "secret.jpg")
     (dataset := Dataset(tmp_path / "dataset")).merge(source)
     assert (len(dataset.images()), kinds(dataset)) == (1, ["missing_image", "refused"])
 

@@ -1,4 +1,5 @@
 import os
+import platform
 import subprocess
 import sys
 
@@ -88,6 +89,7 @@ print(state() == before, maps_a_large_block())
 """
 
 
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it asks glibc how memory is allocated")
 def test_a_users_program_keeps_its_settings_and_its_terminal():
     environment = os.environ | {"FORCE_COLOR": "1"}  # rich then takes a pipe for a terminal
     done = subprocess.run([sys.executable, "-c", HOST_STATE], capture_output=True, text=True, env=environment)

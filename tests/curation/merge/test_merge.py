@@ -17,6 +17,7 @@ from support import (
     manifest,
     merged,
     shape,
+    symlink,
     voc,
     write,
 )
@@ -204,7 +205,7 @@ def test_only_judges_an_empty_photo_by_its_crop(tmp_path):
 @pytest.mark.parametrize("into", ["dataset", "other"])
 def test_a_datasets_own_folders_are_no_source(tmp_path, into):
     dataset = merged(tmp_path, field_files([0]))
-    (tmp_path / "link").symlink_to(dataset.path / "images")
+    symlink(tmp_path / "link", dataset.path / "images")
     for folder in (dataset.path / "images", (dataset.path / dataset.images()[0].file).parent, tmp_path / "link"):
         with pytest.raises(CurateError, match="is part of the dataset"):
             Dataset(tmp_path / into).merge(folder)
