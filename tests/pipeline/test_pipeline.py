@@ -32,7 +32,7 @@ train: {data: out, model: yolov8n, out: run, epochs: 1, imgsz: 64, pretrained: f
         "Trained",
     ]
     assert [row["images"] for row in summaries[4].table.values()] == [14, 2, 1]
-    assert json.loads((tmp_path / "run/metrics.json").read_text())["recipe"]["name"] == "mine"
+    assert json.loads((tmp_path / "run/metrics.json").read_text("utf-8"))["recipe"]["name"] == "mine"
 
 
 @pytest.mark.parametrize(

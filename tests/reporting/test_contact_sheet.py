@@ -28,7 +28,7 @@ def test_a_rare_class_is_shown_and_a_condition_reaches_excluded_images(tmp_path)
     assert rare not in dataset.show().ids
     excluded = dataset.show("status = 'excluded'", out=tmp_path / "sheet.html")
     assert (excluded.ids, excluded._repr_jpeg_()[:2]) == ([rare], b"\xff\xd8")
-    assert "excluded, source" in (tmp_path / "sheet.html").read_text()
+    assert "excluded, source" in (tmp_path / "sheet.html").read_text("utf-8")
     for mistake, message in [({"where": "width = 1"}, "no image"), ({"out": "a.gif"}, "jpg"), ({"limit": 0}, "from 1")]:
         with pytest.raises(CurateError, match=message):
             dataset.show(**mistake)

@@ -12,7 +12,7 @@ LABELS = (BLIGHT, "tomato/healthy", "tomato/leaf_mold")
 
 def checksum(dataset, page):
     dataset.report(page)
-    return re.search('id="checksum">(.*?)<', page.read_text())[1]
+    return re.search('id="checksum">(.*?)<', page.read_text("utf-8"))[1]
 
 
 def exported(out):
@@ -47,7 +47,7 @@ def test_the_pipeline_file_rebuilds_the_same_split_and_export(tmp_path):
     assert checksum(rebuilt, tmp_path / "second.html") == expected
     rebuilt.split(seed=4)
     assert checksum(rebuilt, tmp_path / "second.html") != expected
-    assert str(tmp_path) not in (tmp_path / "paper/report.html").read_text()
+    assert str(tmp_path) not in (tmp_path / "paper/report.html").read_text("utf-8")
 
 
 def test_revisions_that_recorded_no_step_are_rebuilt_from_their_settings(tmp_path):
@@ -55,7 +55,7 @@ def test_revisions_that_recorded_no_step_are_rebuilt_from_their_settings(tmp_pat
     dataset.split("4:1:1", seed=3)
     dataset.augment("apricot")
     for file in dataset.path.glob("revisions/*.json"):
-        file.write_text(json.dumps(json.loads(file.read_text()) | {"step": None}))
+        file.write_text(json.dumps(json.loads(file.read_text("utf-8")) | {"step": None}))
     dataset.report(tmp_path / "report.html")
     run_pipeline(tmp_path / "report-rebuild.yaml")
     rebuilt = Dataset(tmp_path / "dataset-rebuilt")
@@ -71,4 +71,4 @@ def test_a_missing_source_is_named_and_a_users_own_file_is_not_replaced(tmp_path
     write(tmp_path, {"b-rebuild.yaml": "mine"})
     with pytest.raises(CurateError, match=r"b-rebuild\.yaml"):
         dataset.report(tmp_path / "b.html")
-    assert (tmp_path / "b-rebuild.yaml").read_text() == "mine"
+    assert (tmp_path / "b-rebuild.yaml").read_text("utf-8") == "mine"

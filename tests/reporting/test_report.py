@@ -49,16 +49,16 @@ def test_names_made_of_html_stay_text(tmp_path, page):
     page.goto((tmp_path / "report.html").as_uri())
     assert (page.title(), page.locator("script, img[src=x]").count()) == ("dataset", 0)
     assert all(text in page.inner_text("body") for text in (MARKUP, "<b>rot</b>", "<script>x</script>"))
-    assert page.inner_text("pre") == (tmp_path / "report-rebuild.yaml").read_text()
+    assert page.inner_text("pre") == (tmp_path / "report-rebuild.yaml").read_text("utf-8")
     dataset.export(tmp_path / "out")
-    assert r"\<script\>x\</script\> \| A" in (tmp_path / "out/DATASET_CARD.md").read_text()
+    assert r"\<script\>x\</script\> \| A" in (tmp_path / "out/DATASET_CARD.md").read_text("utf-8")
 
 
 def test_audit_gives_the_share_of_test_photos_that_leak_and_commands_that_run(tmp_path):
     files = {f"train/{name}": data for name, data in field_files(range(6)).items()}
     files |= {f"test/{name}": data for name, data in field_files([0, 6, 7, 8]).items()}
     assert audit(write(tmp_path / "theirs", files), html=tmp_path / "page.html").leakage
-    written = (tmp_path / "page.html").read_text()
+    written = (tmp_path / "page.html").read_text("utf-8")
     assert "1 of 4 test photos (25.0%) leak" in written
     assert "curate dedupe" not in written
     for command in written.partition("<pre>")[2].partition("</pre>")[0].splitlines():
@@ -73,4 +73,4 @@ def test_credit_goes_from_a_sources_readme_through_an_export_to_the_next(tmp_pat
     again = Dataset(tmp_path / "again")
     again.merge(tmp_path / "out")
     again.export(tmp_path / "second")
-    assert "| source | Orchard Lab | CC BY 4.0 |" in (tmp_path / "second/DATASET_CARD.md").read_text()
+    assert "| source | Orchard Lab | CC BY 4.0 |" in (tmp_path / "second/DATASET_CARD.md").read_text("utf-8")

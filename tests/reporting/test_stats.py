@@ -15,10 +15,10 @@ SPLITS = ("train", "val", "test")
 
 def recount(out):
     """From the label files of a YOLO export alone."""
-    names = yaml.safe_load((out / "data.yaml").read_text())["names"]
+    names = yaml.safe_load((out / "data.yaml").read_text("utf-8"))["names"]
     images, boxes = Counter(), Counter()
     for file in out.glob("labels/*/*.txt"):
-        keys = [(names[int(row.split()[0])], file.parent.name) for row in file.read_text().splitlines()]
+        keys = [(names[int(row.split()[0])], file.parent.name) for row in file.read_text("utf-8").splitlines()]
         boxes.update(keys)
         images.update(set(keys))
     return {
@@ -108,14 +108,14 @@ def test_names_stay_text_in_spreadsheets_and_markdown(tmp_path, awkward):
         assert list(csv.reader(file))[:2] == [["Source", "images", "boxes"], ["'=1+1", "3", "3"]]
     sheet = openpyxl.load_workbook(tmp_path / "t.xlsx")["source"]
     assert [(row[0].value, row[0].data_type, row[1].value) for row in sheet["A2:B4"]] == [(n, "s", 3) for n in AWKWARD]
-    assert r"\<\|\> | 3 | 3 |" in (tmp_path / "t.md").read_text()
+    assert r"\<\|\> | 3 | 3 |" in (tmp_path / "t.md").read_text("utf-8")
     with pytest.raises(CurateError, match=r"\.xlsx"):
         awkward.save(tmp_path / "t.pdf")
 
 
 def test_latex_escapes_every_name(tmp_path, awkward):
     awkward.save(tmp_path / "table.tex", by="source")
-    written = (tmp_path / "table.tex").read_text()
+    written = (tmp_path / "table.tex").read_text("utf-8")
     assert r"{[}a{]}\_b \& 100\% \#1 \{x\} \$y\$ \textasciitilde{}\textasciicircum{}\textbackslash{} $<$" in written
     assert r"\nonlatin{杏园}{U+674F U+56ED} é & 3 & 3 \\" in written
 
@@ -161,7 +161,7 @@ def test_from_sources_to_a_papers_table(tmp_path):
         step()
     dataset.export(tmp_path / "out")
     assert by_class(dataset.stats(out=tmp_path / "table.tex")) == recount(tmp_path / "out")
-    table = (tmp_path / "table.tex").read_text()
+    table = (tmp_path / "table.tex").read_text("utf-8")
     assert r"tomato/healthy & 6 & 2 & 2 & 10 &" in table
     assert r"tomato/late\_blight & 6 & 2 & 4 & 12 &" in table
     assert "all & 12 & 4 & 6 & 22 &" in table

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from leafcurate.cli import audit, curation, describing, editing, history, listing, merge, models, review, training
+from leafcurate.cli.arguments import command_arguments
 from leafcurate.cli.printing import plain, show_log_messages
 from leafcurate.parallel.process import claim_process
 from leafcurate.parallel.progress import show_progress
@@ -80,7 +81,7 @@ def _set_up_process() -> None:
 def main() -> None:
     _set_up_process()
     try:
-        app(prog_name="curate")
+        app(command_arguments(), prog_name="curate")
     except CurateError as error:
         _fail(error, status=2 if isinstance(error, UsageError) else 1)
     except OSError as error:

@@ -15,8 +15,8 @@ EDITS = {
 def edit(out, format):
     pattern, old, new = EDITS[format]
     [file] = out.glob(pattern)
-    assert old in file.read_text()
-    file.write_text(file.read_text().replace(old, new))
+    assert old in file.read_text("utf-8")
+    file.write_text(file.read_text("utf-8").replace(old, new))
     return file.relative_to(out).as_posix()
 
 

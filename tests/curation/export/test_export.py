@@ -80,13 +80,15 @@ def test_a_label_edited_in_an_export_wins_over_the_manifest(tmp_path):
 
 def test_data_yaml_is_portable(tmp_path, leaves):
     leaves.export(tmp_path / "out", stage_classes=True)
-    config = yaml.safe_load((tmp_path / "out/data.yaml").read_text())
+    config = yaml.safe_load((tmp_path / "out/data.yaml").read_text("utf-8"))
     assert {key: config[key] for key in config.keys() - {"names", "nc"}} == {
         "train": "train.txt",
         "val": "images/val",
         "test": "images/test",
     }
-    assert all(line.startswith("./images/train/") for line in (tmp_path / "out/train.txt").read_text().splitlines())
+    assert all(
+        line.startswith("./images/train/") for line in (tmp_path / "out/train.txt").read_text("utf-8").splitlines()
+    )
     assert "apricot/powdery_mildew_late" in config["names"].values()
 
 
@@ -174,13 +176,13 @@ def test_a_match_that_shows_only_in_the_shrunk_files_is_kept_out_of_train(tmp_pa
 def test_the_list_file_gives_another_trainer_the_stated_mix(tmp_path, leaves):
     summary = leaves.export(out := tmp_path / "out", mix="lab=0.2")
     rows = {f"./{row['path']}": row for row in manifest(out)["images"] if row["split"] == "train"}
-    listed = (out / yaml.safe_load((out / "data.yaml").read_text())["train"]).read_text().splitlines()
+    listed = (out / yaml.safe_load((out / "data.yaml").read_text("utf-8"))["train"]).read_text().splitlines()
     assert set(listed) == set(rows)
     lab = sum(rows[line]["objects"][0]["provenance"] == "auto" for line in listed if rows[line]["objects"])
     assert lab / len(listed) == pytest.approx(0.2, abs=0.02)
     assert {row["setting"] for row in rows.values()} == {"lab", "field"}
     assert "80% field" in " ".join(summary.notes)
-    assert "80% field" in (out / "DATASET_CARD.md").read_text()
+    assert "80% field" in (out / "DATASET_CARD.md").read_text("utf-8")
     leaves.export(out, mix="lab=1")
     assert not (out / "train.txt").exists()
 
@@ -194,6 +196,6 @@ def test_model_labelled_boxes_are_counted_on_the_card_and_come_back_as_such(tmp_
         item.provenance, item.confidence = "model", 0.9
         store.commit(contents, "label")
     dataset.export(out := tmp_path / "out")
-    assert "no score should count: 1 in train" in (out / "DATASET_CARD.md").read_text()
+    assert "no score should count: 1 in train" in (out / "DATASET_CARD.md").read_text("utf-8")
     (back := Dataset(tmp_path / "back")).merge(out)
     assert sorted(image.objects[0].provenance for image in back.images()) == ["model", "source"]

@@ -1,7 +1,6 @@
 """Whatever stops a command, there is the old state or the new one, and the same command then finishes the job."""
 
 import random
-import resource
 import shutil
 import subprocess
 import sys
@@ -9,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from support import curate, encoded, field_files, hashes, merged, picture, write
+from support import KILLED, curate, encoded, field_files, hashes, merged, picture, write
 
 from leafcurate import CurateError, Dataset
 from leafcurate.curation.export.folder import replacing
@@ -81,7 +80,7 @@ def test_kills_interrupts_and_a_full_disk_lose_nothing(tmp_path, before, command
     old, new = state(before[command]), state(whole[0][0])
     assert old != new
     for (fault, _), (folder, done) in zip(faults, outcomes, strict=True):
-        assert done.returncode == {"kill": -9, "interrupt": 130, "full": 1}[fault], done.stderr
+        assert done.returncode == {"kill": KILLED, "interrupt": 130, "full": 1}[fault], done.stderr
         assert "Traceback" not in done.stderr
         assert fault != "full" or "No space left" in done.stderr
         now = state(folder)
@@ -104,6 +103,7 @@ def check_half_swapped(folder, now, old, new):
 
 
 def test_a_write_that_fails_midway_leaves_the_dataset_as_it_was(tmp_path):
+    resource = pytest.importorskip("resource", reason="only POSIX can limit a file's size")
     dataset = merged(tmp_path, field_files([0]))
     unchanged, source = hashes(dataset.path), write(tmp_path / "more", field_files([1], size=(800, 600)))
     done = subprocess.run(

@@ -30,7 +30,7 @@ def listing(dataset):
 
 @pytest.mark.parametrize("name", ["format-1", "format-2"])
 def test_an_old_dataset_opens_whole_and_undo_returns_to_it(tmp_path, name):
-    dataset, expected = opened(tmp_path, name), json.loads((HERE / name / "expected.json").read_text())
+    dataset, expected = opened(tmp_path, name), json.loads((HERE / name / "expected.json").read_text("utf-8"))
     for image in expected["images"]:
         for column in {"plant", "severity"} & image["sensors"].keys():
             image["keys"][column] = f"{image['sensors'].pop(column):g}"

@@ -52,7 +52,7 @@ def suggest(store: Store) -> str:
 
 
 def _quoted(text: str) -> str:
-    return text if re.fullmatch(r"\w[\w/:-]*/\w+", text) else json.dumps(text, ensure_ascii=False)
+    return text if re.fullmatch(r"\w[\w/:-]*/\w+", text, re.ASCII) else json.dumps(text, ensure_ascii=False)
 
 
 def _near_names(counts: Counter[str], known: set[str]) -> Iterator[_Suggestion]:
