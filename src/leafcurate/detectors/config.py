@@ -14,6 +14,7 @@ from leafcurate.schemas.settings import checked_seed
 STRIDE = 32  # of every model's coarsest map
 _MOST_IMGSZ = 4096
 PRESETS = ("paper", "tomato", "apricot")
+PRECISIONS = ("float32", "bfloat16", "float16")
 ALL_FOLDS = "all"
 SCRATCH, TIMM, INHERITED = "scratch", "timm's weights", "the backbone"  # where first weights come from
 DEFAULT_CONFIDENCE = 0.25  # Ultralytics' own, for where val has not chosen one
@@ -58,6 +59,8 @@ class TrainOptions(Struct, kw_only=True, forbid_unknown_fields=True):
     fold: int | str | None = None  # a number, or "all"
     seed: int = 0
     device: str | None = None
+    precision: str | None = None
+    workers: int | None = None  # that load photos, for each GPU
     pretrained: bool = True
     augment: bool = True
     switches: dict[str, Any] = {}
@@ -91,6 +94,10 @@ class TrainOptions(Struct, kw_only=True, forbid_unknown_fields=True):
         check_imgsz(self.imgsz)
         if self.device and not re.fullmatch(r"cpu|mps|cuda(:\d+(,\d+)*)?", self.device):
             raise UsageError(f"device '{self.device}' must be cpu, mps, cuda, cuda:N, or several GPUs as cuda:0,1")
+        if self.precision not in (None, *PRECISIONS):
+            raise UsageError(f"precision '{self.precision}' must be one of {', '.join(PRECISIONS)}")
+        if self.workers is not None and self.workers < 0:
+            raise UsageError("workers must be 0 or more")
 
 
 def check_imgsz(imgsz: int | None) -> None:

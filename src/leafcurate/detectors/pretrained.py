@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http.client import HTTPException
+from pathlib import Path
 from typing import Any
 from urllib.request import urlopen
 
@@ -23,11 +24,18 @@ _TIMEOUT_SECONDS = 10  # torch.hub's download has none, and would wait for ever 
 _FROM_SCRATCH = "--no-pretrained starts from scratch, which needs many more epochs"
 
 
-def coco_weights(model: str) -> dict[str, Tensor]:
+def coco_file(model: str) -> Path:
     name = f"{model}u.pt" if model.startswith("yolov5") else f"{model}.pt"  # the plain yolov5 files have the old head
-    file = CACHE / name
+    return CACHE / name
+
+
+def coco_address(model: str) -> str:
+    return f"{os.environ.get('LEAFCURATE_YOLO_WEIGHTS', _RELEASE)}/{coco_file(model).name}"
+
+
+def coco_weights(model: str) -> dict[str, Tensor]:
+    file, address = coco_file(model), coco_address(model)
     if not file.exists():
-        address = f"{os.environ.get('LEAFCURATE_YOLO_WEIGHTS', _RELEASE)}/{name}"
         try:
             with urlopen(address, timeout=_TIMEOUT_SECONDS) as response:
                 downloaded = response.read()

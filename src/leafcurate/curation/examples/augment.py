@@ -14,6 +14,7 @@ from leafcurate.curation.examples.splits import splits_of
 from leafcurate.curation.examples.stream import ExampleStream
 from leafcurate.curation.notes import title_for
 from leafcurate.curation.store import Store
+from leafcurate.files.shell import command_line
 from leafcurate.parallel.pool import Workers, map_shards
 from leafcurate.schemas.errors import CurateError
 from leafcurate.schemas.records import Object
@@ -36,7 +37,8 @@ def augment(store: Store, name_or_file: str | Path, seed: int | None, balance: b
     with store.locked():
         contents = store.read()
         if not contents.settings.split:
-            raise CurateError(f"only the training split is augmented, so run `curate split {store.root}` first")
+            split = command_line("curate", "split", store.root)
+            raise CurateError(f"only the training split is augmented, so run `{split}` first")
         fold = 1 if contents.settings.split.folds else None
         train = splits_of(store, contents, fold)["train"]
         if not train:

@@ -26,6 +26,7 @@ from leafcurate.curation.notes import finding_notes, waiting_notes
 from leafcurate.curation.opening import open_data, source_folder
 from leafcurate.curation.split.source_split import keep_source_split
 from leafcurate.curation.store import Contents, Store, is_dataset
+from leafcurate.files.shell import command_line
 from leafcurate.files.text import read_json
 from leafcurate.schemas.errors import CurateError, UsageError
 from leafcurate.schemas.records import SPLITS, Image, Split
@@ -69,7 +70,7 @@ def open_training_data(
 ) -> Iterator[TrainingData]:
     with open_data(data, scratch, revision) as (store, contents):
         if is_dataset(data) and not contents.settings.split:
-            raise CurateError(f"{data} has no split: run `curate split {data}` first")
+            raise CurateError(f"{data} has no split: run `{command_line('curate', 'split', data)}` first")
         training = (
             _from_dataset(store, contents, fold) if is_dataset(data) else _from_source(data, store, contents, fold)
         )

@@ -11,6 +11,8 @@ class SimAM(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         others = max(x.shape[2] * x.shape[3] - 1, 1)
-        deviation = (x - x.mean(dim=(2, 3), keepdim=True)).square()
+        wide = x.float() if x.dtype == torch.float16 else x  # these squares and sums pass float16's range
+        deviation = (wide - wide.mean(dim=(2, 3), keepdim=True)).square()
         variance = deviation.sum(dim=(2, 3), keepdim=True) / others
-        return x * torch.addcmul(x.new_tensor(0.5), deviation, 0.25 / (variance + _REGULARISER)).sigmoid_()
+        weights = torch.addcmul(wide.new_tensor(0.5), deviation, 0.25 / (variance + _REGULARISER)).sigmoid_()
+        return x * weights.to(x.dtype)

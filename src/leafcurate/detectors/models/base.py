@@ -40,6 +40,7 @@ class Detector(DetectionModel):
         """Each layer's `f` names its inputs, as in Ultralytics. `start` says where the first weights came from."""
         BaseModel.__init__(self)
         self.config, self.start = config, start
+        self.precision: str | None = None  # of training; None is the device's fastest
         self.compression_loss: nn.Module | None = None
         self.model = nn.Sequential(*layers)
         self.save = set()
@@ -78,7 +79,7 @@ class Detector(DetectionModel):
     def loss(self, batch: dict[str, Any], preds: Any = None) -> Any:
         device = batch["img"].device
         gradients = FastDepthwiseGradients() if device.type == "cpu" else nullcontext()
-        with reduced_precision(device), gradients:
+        with reduced_precision(device, self.precision), gradients:
             outputs = self.run(batch)
         outputs = tree_map_only(Tensor, Tensor.float, outputs)
         losses, items = super().loss(batch, outputs)

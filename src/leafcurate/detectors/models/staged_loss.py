@@ -7,9 +7,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from leafcurate.detectors.models.class_loss import ClassLoss
+from leafcurate.detectors.states import NO_STAGE
 from leafcurate.schemas.records import STAGES
 
-NO_STAGE = -1
 _STAGE_GAIN = 1.0
 _STATE_GAIN = 0.2
 

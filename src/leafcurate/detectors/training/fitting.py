@@ -18,7 +18,7 @@ from leafcurate.detectors.config import ModelConfig, Sensor, TrainOptions
 from leafcurate.detectors.evaluation.held_out import unseen_examples
 from leafcurate.detectors.evaluation.scoring import match
 from leafcurate.detectors.evaluation.subsets import unscored_notes
-from leafcurate.detectors.hardware import choose_device
+from leafcurate.detectors.hardware import choose_device, choose_loader_workers, choose_precision
 from leafcurate.detectors.inference.detections import detect
 from leafcurate.detectors.inference.torch_network import TorchNetwork
 from leafcurate.detectors.libraries.host import ultralytics_contained
@@ -38,8 +38,8 @@ from leafcurate.detectors.training.job import (
     digest_of,
 )
 from leafcurate.detectors.training.metrics import Metrics, ScoringPlan, plan_scoring, versions
+from leafcurate.detectors.training.recovery import train_job
 from leafcurate.detectors.training.schedule import choose_imgsz, choose_recipe, choose_schedule
-from leafcurate.detectors.training.trainer import Trainer, arguments
 from leafcurate.files.atomic import write_atomically
 from leafcurate.files.text import read_json, write_json
 from leafcurate.schemas.errors import FileError
@@ -69,6 +69,9 @@ def fit(data: TrainingData, path: Path, options: TrainOptions, run: Path, start:
             raise FileError(path, f"is not the data that {run} started on: its images, labels or splits differ")
         scoring = plan_scoring(path, held_out, job.schedule.minutes, data.fit_check)
         job.schedule.device = choose_device(options.device)
+        precision = "float32" if options.model.startswith("rtdetr") else options.precision  # see RtDetr.loss
+        job.schedule.precision = choose_precision(job.schedule.device, precision)
+        job.schedule.workers = choose_loader_workers(job.schedule.device, options.workers)
         write_json(work / JOB, job, whole=True)
         scored_at_end = {example.id for examples in scoring.entries.values() for example in examples}
         examples = JobExamples(data.splits["train"], scoring.entries[scoring.chosen_on], len(scored_at_end))
@@ -76,14 +79,16 @@ def fit(data: TrainingData, path: Path, options: TrainOptions, run: Path, start:
         write_json(run / DATA_RECORD, record, whole=True)
         if not (work / OUTCOME).exists():
             _announce(job, len(examples.train))
-            Trainer(overrides=arguments(work)).train()
+            train_job(work)
+            job = read_json(work / JOB, Job)  # its batch or precision may have had to change
         _finish(data, job, scoring, read_json(work / OUTCOME, Outcome), run)
 
 
 def _announce(job: Job, images: int) -> None:
     schedule = job.schedule
     limit = f" or {schedule.minutes:g} minutes" if schedule.minutes else ""
-    plan = f"{images:,} images at {job.config.imgsz} px on {schedule.device}, for {schedule.epochs} epochs{limit}"
+    machine = f"{schedule.device} in {schedule.precision}"
+    plan = f"{images:,} images at {job.config.imgsz} px on {machine}, for {schedule.epochs} epochs{limit}"
     _log.info("Training %s from %s: %s", job.config.model, job.start, plan)
 
 
@@ -170,7 +175,7 @@ def _finish(data: TrainingData, job: Job, scoring: ScoringPlan, outcome: Outcome
         seconds=round(outcome.seconds, 1),
         dataset_revision=data.revision,
         fold=job.options.fold,
-        notes=list(dict.fromkeys(filter(None, notes))),
+        notes=list(dict.fromkeys(filter(None, notes + job.notes))),
         versions=versions(),
     )
     write_json(run / METRICS, metrics, indent=2, whole=True)
