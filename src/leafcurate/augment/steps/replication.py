@@ -12,6 +12,7 @@ from leafcurate.augment.steps.base import Count, Degrees, Scale, Step
 from leafcurate.files.images import Pixels
 
 _PLACES_TRIED = 64
+_OVERLAPPED_OBJECTS_TRIED = 32  # a photo so crowded has no free place either
 _LEAST_VISIBLE = 0.9  # a copy of a cut object would have an edge that no leaf has
 _MOST_OVERLAP = 1.05  # of an object's area, its own included
 _LEAST_SIDE = 4  # pixels: less cannot be feathered
@@ -24,20 +25,13 @@ class Replicate(Step):
     degrees: Degrees = 180.0
 
     def apply(self, sample: Sample, rng: Rng, donors: Donors) -> str | None:
-        layout = sample.layout
-        # A copy of an object that another overlaps would carry a piece of that other, unboxed.
-        overlaps = shapely.area(shapely.intersection(layout.regions[:, None], layout.regions)).sum(axis=1)
-        alone = overlaps < _MOST_OVERLAP * shapely.area(layout.regions)
-        candidates = layout[(layout.visible > _LEAST_VISIBLE) & alone].rounded()
-        if not len(candidates):
-            return None
-        rarity = np.array([1 / max(donors.boxes_per_label[item.label], 1) for item in candidates.objects])
-        picks = rng.choice(len(candidates), rng.integers(self.count[0], self.count[1] + 1), p=rarity / rarity.sum())
         pastes = []
-        for pick in picks:
-            placed = self._place(sample, candidates[[pick]], rng)
+        for piece in _pick(sample.layout, int(rng.integers(self.count[0], self.count[1] + 1)), rng, donors):
+            placed = self._place(sample, piece, rng)
             if placed:
                 pastes.append(placed)
+        if not pastes:
+            return None
 
         def replicate(original: Pixels) -> Pixels:
             pixels = original.copy()
@@ -46,7 +40,7 @@ class Replicate(Step):
             return pixels
 
         sample.edit(replicate)
-        return f"copies={len(pastes)}" if pastes else None
+        return f"copies={len(pastes)}"
 
     def _place(self, sample: Sample, piece: Layout, rng: Rng) -> Paste | None:
         angle = rng.uniform(-self.degrees, self.degrees)
@@ -60,6 +54,28 @@ class Replicate(Step):
                 sample.layout += paste.layout
                 return paste
         return None
+
+
+def _pick(layout: Layout, count: int, rng: Rng, donors: Donors) -> list[Layout]:
+    """Whole objects, those of rare classes more often. Only the ones drawn are checked, as there may be thousands."""
+    rarity = np.array([1 / max(donors.boxes_per_label[item.label], 1) for item in layout.objects])
+    rarity[layout.visible <= _LEAST_VISIBLE] = 0
+    pieces: list[Layout] = []
+    for _ in range(count + _OVERLAPPED_OBJECTS_TRIED):
+        if len(pieces) == count or not rarity.any():
+            break
+        index = int(rng.choice(len(layout), p=rarity / rarity.sum()))
+        if _is_overlapped(layout, index):  # its copy would carry a piece of the other object, unboxed
+            rarity[index] = 0
+        else:
+            pieces.append(layout[[index]].rounded())
+    return pieces
+
+
+def _is_overlapped(layout: Layout, index: int) -> bool:
+    region = layout.regions[index]
+    touching = layout.regions[shapely.intersects(region, layout.regions)]
+    return bool(shapely.area(shapely.intersection(region, touching)).sum() >= _MOST_OVERLAP * region.area)
 
 
 def _free_place(sample: Sample, size: tuple[int, int], rng: Rng) -> tuple[int, int] | None:
