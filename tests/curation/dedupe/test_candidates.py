@@ -1,11 +1,12 @@
 import numpy as np
 
-from leafcurate.curation.dedupe.candidates import best_partners, ranked_candidates
+from leafcurate.curation.dedupe.candidates import best_partners, by_keypoints, by_signature, spanning
 from leafcurate.curation.dedupe.fingerprints import FINGERPRINT, KEYPOINTS
 
 
 def proposed(prints, is_new):
-    return sorted(map(tuple, np.concatenate(ranked_candidates(prints, is_new, 2)).tolist()))
+    rankings = by_signature(prints, is_new, 2), by_keypoints(prints, is_new, [], 2)
+    return sorted(map(tuple, np.concatenate(rankings).tolist()))
 
 
 def test_the_index_finds_the_same_partners_for_a_few_newcomers_as_for_all():
@@ -25,3 +26,8 @@ def test_the_index_finds_the_same_partners_for_a_few_newcomers_as_for_all():
 def test_a_pair_is_chosen_if_it_is_among_the_best_of_either_member():
     ranked = np.array([(0, 1), (0, 2), (1, 2), (0, 3)])
     assert best_partners(ranked, 1).tolist() == [True, True, False, True]
+
+
+def test_the_earliest_pairs_that_link_everything_span():
+    ranked = np.array([(0, 1), (1, 2), (0, 2), (5, 6), (1, 0), (3, 3), (2, 6)])
+    assert spanning(ranked).tolist() == [True, True, False, True, False, False, True]

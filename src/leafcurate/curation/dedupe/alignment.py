@@ -6,7 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from leafcurate.curation.dedupe.fingerprints import Array, orientation, turns_agree, turns_between
+from leafcurate.curation.dedupe.fingerprints import Array, orientation, signature_distances, turns_agree, turns_between
 from leafcurate.files.images import Pixels
 
 _SIGNATURE_BITS_OFF = 80  # of 256; unrelated images differ in about 128
@@ -47,7 +47,7 @@ def proposed_moves(first: Any, second: Any, known: Array | None) -> Iterator[Arr
     """Between the unit squares: a move known already, a flip or quarter turn, and then fits of the keypoints."""
     if known is not None:
         yield known
-    distances = np.bitwise_count(first["signatures"] ^ second["signatures"][0]).sum(axis=1)
+    distances = signature_distances(first, second)
     if distances.min() <= _SIGNATURE_BITS_OFF:
         yield orientation(int(distances.argmin()))
     if min(first["count"], second["count"]) < _LEAST_INLIERS:

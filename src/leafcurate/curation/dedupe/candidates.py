@@ -1,8 +1,10 @@
 """Pairs worth comparing, from the fingerprints' near codes: no image is compared with every other."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
+import rustworkx
 
 from leafcurate.curation.dedupe.fingerprints import KEYPOINTS, Array, turns_agree, turns_between
 from leafcurate.curation.dedupe.neighbours import MOST_CODES, near_codes
@@ -21,11 +23,6 @@ _SAME_TURN = 16  # in 256ths
 _VOTING_IMAGES = 256  # at a time, to bound the memory
 
 
-def ranked_candidates(prints: Array, is_new: Array, threads: int = 1) -> list[Array]:
-    """For each index, rows of (first, second) positions in `prints`, likeliest first. Each pair has a new image."""
-    return [_by_signature(prints, is_new, threads), _by_keypoints(prints, is_new, threads)]
-
-
 def best_partners(ranked: Array, count: int) -> Array:
     """Which of the pairs are among the first `count` of either member."""
     members = ranked.ravel()
@@ -33,6 +30,15 @@ def best_partners(ranked: Array, count: int) -> Array:
     place = np.empty(len(members), np.int64)
     place[order] = np.arange(len(members)) - np.searchsorted(members[order], members[order])
     return place.reshape(-1, 2).min(axis=1, initial=count) < count
+
+
+def spanning(ranked: Array) -> Array:
+    """Which of the pairs link two members that no pairs before them do, even through others."""
+    graph: rustworkx.PyGraph[None, int] = rustworkx.PyGraph()
+    graph.extend_from_weighted_edge_list(list(zip(*ranked.T.tolist(), range(len(ranked)), strict=True)))
+    needed = np.zeros(len(ranked), bool)
+    needed[[rank for _, _, rank in rustworkx.minimum_spanning_edges(graph, float)]] = True
+    return needed
 
 
 def _ranked_once(pairs: Array, costs: Array, images: int) -> Array:
@@ -46,7 +52,8 @@ def _halves(near: Array) -> tuple[Array, Array]:
     return (near >> 32).astype(np.int64), (near & 0xFFFFFFFF).astype(np.int64)
 
 
-def _by_signature(prints: Array, is_new: Array, threads: int) -> Array:
+def by_signature(prints: Array, is_new: Array, threads: int) -> Array:
+    """Rows of (first, second) positions in `prints`, likeliest first. Each pair has a new image."""
     signatures = prints["signatures"]
     present = np.ones(signatures.shape[:2], bool)
     near = near_codes(signatures, present, is_new, _SIGNATURE_BITS_OFF, _SIGNATURE_WINDOW, threads)
@@ -55,8 +62,10 @@ def _by_signature(prints: Array, is_new: Array, threads: int) -> Array:
     return _ranked_once(first * len(prints) + second, distances, len(prints))
 
 
-def _by_keypoints(prints: Array, is_new: Array, threads: int) -> Array:
+def by_keypoints(prints: Array, is_new: Array, left_out: Sequence[int], threads: int) -> Array:
+    """As `by_signature`, among all but the rows that are left out."""
     present = np.tile(np.arange(KEYPOINTS) < prints["count"][:, None], 2)
+    present[left_out] = False
     descriptors = prints["descriptors"].reshape(len(prints), 2 * KEYPOINTS, 32)
     near = near_codes(descriptors, present, is_new, _DESCRIPTOR_BITS_OFF, _DESCRIPTOR_WINDOW, threads)
     starts = np.arange(0, present.size, _VOTING_IMAGES * 2 * KEYPOINTS, dtype=np.uint64)[1:]

@@ -3,6 +3,7 @@
 import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from leafcurate.curation.dedupe.candidates import MOST_IMAGES
 from leafcurate.curation.dedupe.fingerprints import Array, fingerprint_views
@@ -10,6 +11,7 @@ from leafcurate.curation.dedupe.search import Search
 from leafcurate.curation.dedupe.verdict import Shot, side_to_compare_at
 from leafcurate.curation.notes import finding_notes, title_for, waiting_notes
 from leafcurate.curation.resolve.annotations import resolve_annotations
+from leafcurate.curation.resolve.components import connected_groups
 from leafcurate.curation.resolve.duplicates import both_ways, move_of
 from leafcurate.curation.store import Contents, Store
 from leafcurate.parallel.pool import Workers, warm_up
@@ -19,6 +21,8 @@ from leafcurate.schemas.summary import Summary
 
 RULES = 1  # raise it when the comparison changes, and every dataset is compared again
 _CACHE = "cache/fingerprints-2"  # a change to the fingerprints takes a new name
+# More images than this, each a copy of the next, are a video. Seeking the fewest frames to keep would take many rounds.
+_MOST_COPIES = 64
 
 _KnownPair = tuple[str, str, Array]  # two ids, and the move between their unit squares
 
@@ -66,8 +70,8 @@ def find_matches(store: Store, contents: Contents, workers: Workers, *, save_cac
     while True:
         pairs = {
             (kept, original): (kept, original, move)
-            for kept, original, move in _copies_of_duplicates(contents)
-            if kept in shots and original in shots and (kept, original) not in tried
+            for kept, original, move in _copies_of_duplicates(contents, search)
+            if (kept, original) not in tried
         }
         tried |= pairs.keys()
         found = search.compare(pairs.values())
@@ -119,18 +123,24 @@ def _add(contents: Contents, found: list[Match]) -> None:
     contents.matches = list(by_pair.values())
 
 
-def _copies_of_duplicates(contents: Contents) -> Iterator[_KnownPair]:
+def _copies_of_duplicates(contents: Contents, search: Search) -> Iterator[_KnownPair]:
     """A kept copy of a duplicate, and that duplicate's original, where the two have not been compared."""
-    moves = {(first, second): move for match in contents.matches for first, second, move in both_ways(match)}
-    for match in contents.matches:
-        if match.kind != "copy":
+    by_pair = {frozenset((match.first, match.second)): match for match in contents.matches}
+    copies = [(match.first, match.second) for match in contents.matches if match.kind == "copy"]
+    videos = (members for members in connected_groups(copies) if len(members) > _MOST_COPIES)
+    frames = set(chain.from_iterable(videos))
+
+    def move(start: str, end: str) -> Array:
+        return next(way for first, _, way in both_ways(by_pair[frozenset((start, end))]) if first == start)
+
+    for kept, duplicate in chain(copies, (pair[::-1] for pair in copies)):
+        original = contents.images[duplicate].duplicate_of
+        if contents.images[kept].status != "kept" or original is None or original == kept:
             continue
-        for kept, duplicate, move in both_ways(match):
-            original = contents.images[duplicate].duplicate_of
-            if contents.images[kept].status != "kept" or original is None or original == kept:
-                continue
-            if (kept, original) not in moves and (duplicate, original) in moves:
-                yield kept, original, moves[duplicate, original] @ move
+        if frozenset((kept, original)) in by_pair or frozenset((duplicate, original)) not in by_pair:
+            continue
+        if search.holds(kept, original) and (kept not in frames or search.look_identical(kept, original)):
+            yield kept, original, move(duplicate, original) @ move(kept, duplicate)
 
 
 def uncompared(contents: Contents) -> set[str]:

@@ -82,6 +82,11 @@ def orientation(number: int) -> Array:
     return move[[1, 0, 2]] if number & 4 else move
 
 
+def signature_distances(first: Any, second: Any) -> Array:
+    """In how many bits two fingerprints differ, for each orientation of the first."""
+    return np.bitwise_count(first["signatures"] ^ second["signatures"][0]).sum(axis=1)
+
+
 def turns_between(first_angles: Array, second_angles: Array, mirrored: Array | int) -> Array:
     """How far each keypoint is turned against its partner, in 256ths."""
     first, second = first_angles.astype(np.int64), second_angles.astype(np.int64)

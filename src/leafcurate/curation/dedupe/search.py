@@ -7,9 +7,10 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from leafcurate.curation.dedupe.candidates import best_partners, ranked_candidates
+from leafcurate.curation.dedupe.candidates import best_partners, by_keypoints, by_signature, spanning
 from leafcurate.curation.dedupe.fingerprints import FINGERPRINT, Array, View, fingerprint_views, tiles_of
 from leafcurate.curation.dedupe.mosaics import SAME_EDGE, quadrants_around
+from leafcurate.curation.dedupe.runs import SHORTEST_RUN, Frames
 from leafcurate.curation.dedupe.verdict import Pair, Shot, judge_pairs
 from leafcurate.curation.resolve.components import group_names
 from leafcurate.curation.resolve.duplicates import UNIT_CORNERS, both_ways
@@ -38,6 +39,7 @@ class Search:
         self._shot_of = np.arange(len(shots))
         mosaic_rows = np.flatnonzero(self._prints["tiles"][:, 0, 2]).tolist()
         self._add_tiles([(row, region) for row in mosaic_rows for region in tiles_of(self._prints[row])])
+        self._frames = Frames(shots, self._prints)
 
     def matches_of(self, is_new: Sequence[bool]) -> list[Match]:
         """All that the new shots match."""
@@ -49,16 +51,33 @@ class Search:
         return matches
 
     def _matches_of_rows(self, is_new: Array, earlier: list[Match]) -> list[Match]:
-        rankings = ranked_candidates(self._prints, is_new, self._workers.local)
+        alike = by_signature(self._prints, is_new, self._workers.local)
+        matches, repeats = self._copies_in_runs(alike, is_new)
+        # Whatever shares keypoints with a repeated frame shares them with its key frame too.
+        rankings = [alike, by_keypoints(self._prints, is_new, repeats, self._workers.local)]
         of_images = [pairs[pairs.max(axis=1) < len(self._shots)] for pairs in rankings]
         of_tiles = [pairs[pairs.max(axis=1) >= len(self._shots)] for pairs in rankings]
         # Whole images first: they say more than their tiles would.
-        matches = self._in_rounds(of_images, earlier)
+        matches += self._in_rounds(of_images, earlier + matches)
         return matches + self._in_rounds(of_tiles, earlier + matches)
+
+    def _copies_in_runs(self, alike: Array, is_new: Array) -> tuple[list[Match], list[int]]:
+        """The matches of the new frames that repeat a key frame, and those frames' rows."""
+        links = alike[is_new[alike].all(axis=1) & (alike.max(axis=1) < len(self._shots))]
+        pairs = self._frames.pairs_with_key_frames(links)
+        copies = [match for match in self._judge_rows(pairs) if match.kind == "copy"]
+        copied = self._rows_with_copies(copies)
+        return copies, [frame for _, frame in pairs if frame in copied]
 
     def compare(self, pairs: Iterable[tuple[str, str, Array]]) -> list[Match]:
         """Two images' ids, and the move between their unit squares, for each pair."""
         return self._judge([(self._row_of[first], self._row_of[second], move) for first, second, move in pairs])
+
+    def holds(self, *ids: str) -> bool:
+        return all(image_id in self._row_of for image_id in ids)
+
+    def look_identical(self, first: str, second: str) -> bool:
+        return self._frames.look_identical(self._row_of[first], self._row_of[second])
 
     def _in_rounds(self, rankings: list[Array], earlier: list[Match]) -> list[Match]:
         earlier_groups = self._groups(earlier)
@@ -67,13 +86,32 @@ class Search:
         groups, partners = np.arange(len(self._prints)), _PARTNERS_OF_AN_IMAGE
         while any(map(len, rankings)):
             chosen = np.concatenate([pairs[best_partners(groups[pairs], partners)] for pairs in rankings])
-            chosen = np.unique(chosen, axis=0)
-            found += self._judge([(first, second, None) for first, second in chosen.tolist()])
+            chosen = chosen[np.sort(np.unique(chosen, axis=0, return_index=True)[1])]
+            found += self._matches_among(chosen, earlier + found)
             before, groups, partners = groups, self._groups(earlier + found), _PARTNERS_OF_A_GROUP
             grown = np.isin(groups, groups[groups != before])  # any other group has had its chance
             rankings = [self._apart(_without(pairs, chosen), groups) for pairs in rankings]
             rankings = [pairs[grown[pairs].any(axis=1)] for pairs in rankings]
         return found
+
+    def _matches_among(self, ranked: Array, earlier: list[Match]) -> list[Match]:
+        """First just enough pairs to link the groups, and then the rest, but for those that now lie in one run."""
+        linking = spanning(self._groups(earlier)[ranked])
+        found = self._judge_rows(sorted(ranked[linking].tolist()))
+        groups, copied = self._groups(earlier + found), self._rows_with_copies(earlier + found)
+        in_a_run = np.bincount(groups[: len(self._shots)])[groups] >= SHORTEST_RUN
+
+        def adds_nothing(first: int, second: int) -> bool:
+            if groups[first] != groups[second] or not in_a_run[first]:
+                return False
+            # Among the photos of a fixed camera, a copy's signature is no nearer than the next day's.
+            return first in copied or second in copied or not self._frames.may_be_one_exposure(first, second)
+
+        return found + self._judge_rows(sorted(pair for pair in ranked[~linking].tolist() if not adds_nothing(*pair)))
+
+    def _rows_with_copies(self, matches: list[Match]) -> set[int]:
+        copies = (match for match in matches if match.kind == "copy")
+        return {self._row_of[image_id] for match in copies for image_id in (match.first, match.second)}
 
     def _groups(self, matches: list[Match]) -> Array:
         """A number for each row of `prints`. A mosaic joins nothing, as it may be excluded."""
@@ -86,6 +124,9 @@ class Search:
     @staticmethod
     def _apart(pairs: Array, groups: Array) -> Array:
         return pairs[groups[pairs[:, 0]] != groups[pairs[:, 1]]]
+
+    def _judge_rows(self, pairs: Iterable[Sequence[int]]) -> list[Match]:
+        return self._judge([(first, second, None) for first, second in pairs])
 
     def _judge(self, pairs: Sequence[tuple[int, int, Array | None]]) -> list[Match]:
         def pair(number: int) -> Pair:
