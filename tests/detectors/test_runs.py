@@ -2,8 +2,10 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
+import psutil
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -11,7 +13,9 @@ from support import field_files, merged, write
 
 from leafcurate import CurateError, evaluate, train
 from leafcurate.detectors.config import TrainOptions
-from leafcurate.detectors.training import trainer
+from leafcurate.detectors.models.base import Detector
+from leafcurate.detectors.run_record import write_history
+from leafcurate.detectors.training import checkpoint, trainer
 from leafcurate.detectors.training.schedule import choose_schedule
 
 QUICK = {"epochs": 3, "imgsz": 64, "batch": 4, "pretrained": False, "switches": {"small": True}}
@@ -55,6 +59,92 @@ def test_a_run_resumed_within_an_epoch_ends_with_the_same_weights_though_the_dat
     assert train(dataset, "aslvn", run, **QUICK, resume=True) == summary
 
 
+def with_faulty_loss(monkeypatch, fault):
+    """`fault` is given each step's number, model and losses. Returns each step's batch size."""
+    loss, sizes = Detector.loss, []
+
+    def faulty(self, batch, preds=None):
+        sizes.append(len(batch["img"]))
+        losses, items = loss(self, batch)
+        return fault(len(sizes), self, losses), items
+
+    monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(Detector, "loss", faulty)
+    return sizes
+
+
+def test_a_run_that_runs_out_of_memory_goes_on_with_half_the_batch_and_says_so(tmp_path, dataset, monkeypatch, caplog):
+    def fault(step, model, losses):
+        if step in (1, 4):  # at once, and in the second epoch
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return losses
+
+    sizes = with_faulty_loss(monkeypatch, fault)
+    summary = train(dataset, "yolov8n", tmp_path / "run", epochs=2, imgsz=64, batch=16, pretrained=False)
+    assert sizes == [11, 8, 3, 8, 4, 4, 3]
+    written = json.loads((tmp_path / "run/metrics.json").read_text())
+    assert (written["options"]["batch"], written["schedule"]["batch"], written["epochs_run"]) == (16, 4, 2)
+    note = "The GPU ran out of memory with a batch of 8, so the run went on with 4"
+    assert note in summary.notes
+    assert note in caplog.messages
+
+
+def test_no_memory_for_one_image_is_a_plain_error(tmp_path, dataset, monkeypatch):
+    def fault(*_):
+        raise RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED")
+
+    with_faulty_loss(monkeypatch, fault)
+    with pytest.raises(CurateError, match="no memory even for one image of 64 px"):
+        train(dataset, "yolov8n", tmp_path / "run", epochs=1, imgsz=64, batch=1, pretrained=False)
+
+
+def test_float16_skips_a_step_whose_gradients_overflow_and_gives_way_if_the_loss_does(tmp_path, dataset, monkeypatch):
+    firsts = []
+
+    def fault(step, model, losses):
+        firsts.append((model.precision, next(model.parameters()).sum().item()))
+        return losses * {2: 1e6, 3: torch.inf}.get(step, 1)
+
+    with_faulty_loss(monkeypatch, fault)
+    run = tmp_path / "run"
+    summary = train(dataset, "yolov8n", run, epochs=1, imgsz=64, batch=3, pretrained=False, precision="float16")
+    precisions, weights = zip(*firsts, strict=True)
+    assert precisions == ("float16",) * 3 + ("float32",) * 2
+    assert weights[0] != weights[1] == weights[2] == weights[3] != weights[4]
+    assert "float16 overflowed in epoch 1, so the run went on in float32" in summary.notes
+    assert all(tensor.isfinite().all() for tensor in load_file(run / "best.safetensors").values())
+
+
+def test_a_restored_checkpoint_is_not_left_mapped_for_windows_to_refuse_to_replace(tmp_path):
+    model, file = torch.nn.Linear(2, 2), tmp_path / "checkpoint.safetensors"
+    state = model, torch.nn.Linear(2, 2), torch.optim.AdamW(model.parameters(), fused=True)
+    model(torch.ones(2)).sum().backward()
+    state[2].step()
+    checkpoint.save(file, checkpoint.Position(steps=1), *state)
+    position = checkpoint.restore(file, *state)
+    if sys.platform == "linux":
+        assert str(file) not in [mapped.path for mapped in psutil.Process().memory_maps()]
+    checkpoint.save(file, position, *state)
+
+
+def test_while_excel_holds_the_results_they_go_to_a_file_beside_them(tmp_path, monkeypatch, caplog):
+    rows, replace = [{"epoch": 1}, {"epoch": 2, "val/map50": 0.5}], Path.replace
+
+    def refusing(self, target):
+        if target.name == "results.csv":
+            raise PermissionError(13, "Access is denied")
+        return replace(self, target)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(Path, "replace", refusing)
+        write_history(tmp_path, rows[:1])
+        write_history(tmp_path, rows)
+    assert (tmp_path / "results-latest.csv").read_text().splitlines() == ["epoch,val/map50", "1,", "2,0.5"]
+    assert len(caplog.messages) == 1
+    write_history(tmp_path, rows)
+    assert [file.name for file in tmp_path.iterdir()] == ["results.csv"]
+
+
 def test_a_source_that_changed_is_not_resumed(tmp_path, monkeypatch):
     source = write(tmp_path / "source", field_files(range(12)))
     interrupted(monkeypatch, 1, source, "aslvn", tmp_path / "run", **QUICK)
@@ -75,8 +165,8 @@ def test_all_folds_give_a_mean_and_test_each_photo_once(tmp_path, dataset):
 def test_a_time_limit_leaves_room_for_the_last_scoring(photos, stops_at):
     running = SimpleNamespace(
         job=SimpleNamespace(schedule=SimpleNamespace(minutes=2)),
-        position=SimpleNamespace(steps=10, seconds=stops_at),
-        train_loader=SimpleNamespace(batch_size=16),
+        position=SimpleNamespace(epoch=0, draws=160, seconds=stops_at),
+        sampler=range(1000),
         examples=SimpleNamespace(val=[], scored_at_end=photos),
         seconds_a_scored_photo=0.05,
     )

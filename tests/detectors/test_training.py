@@ -18,7 +18,7 @@ from leafcurate.detectors.evaluation.scoring import match
 from leafcurate.detectors.inference.detections import Outputs, decode
 from leafcurate.detectors.libraries.ultralytics_api import xywh2xyxy
 from leafcurate.detectors.models.registry import MODELS, checked_switches
-from leafcurate.detectors.training.batches import EpochSampler, StreamDataset, collate
+from leafcurate.detectors.training.batches import EpochSampler, StreamDataset
 from leafcurate.detectors.training.fine_tuning import continued
 from leafcurate.detectors.training.metrics import plan_scoring
 from leafcurate.schemas.records import Object
@@ -131,11 +131,9 @@ def test_the_training_targets_played_back_as_detections_score_one(data):
     examples, config = data.splits["val"], ModelConfig(model="", classes=data.classes, imgsz=320)
     found = []
     for index, example in enumerate(examples):
-        batch = collate([StreamDataset(ExampleStream(examples), config)[index, 0, 0]])
-        scores = 0.9 * np.eye(len(data.classes))[batch["cls"][:, 0].int().numpy()]
-        found.append(
-            decode(config, Outputs(320 * xywh2xyxy(batch["bboxes"]).numpy()[None], scores[None]), 0, example.size)
-        )
+        batch = StreamDataset(ExampleStream(examples), config).batch([(index, 0, 0)])
+        scores = 0.9 * np.eye(len(data.classes))[batch["cls"][:, 0].astype(int)]
+        found.append(decode(config, Outputs(320 * xywh2xyxy(batch["bboxes"])[None], scores[None]), 0, example.size))
     assert match(data.classes, examples, found).score.map50_95 == pytest.approx(1)
     assert match(data.classes, examples, found[::-1]).score.map50_95 < 0.3
 

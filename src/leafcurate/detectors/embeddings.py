@@ -13,7 +13,7 @@ import torch
 
 from leafcurate.curation.store import Store
 from leafcurate.curation.store.array_cache import Batches, Records, cached
-from leafcurate.detectors.hardware import choose_device, reduced_precision
+from leafcurate.detectors.hardware import choose_device, memory_format, reduced_precision
 from leafcurate.detectors.pretrained import timm_model
 from leafcurate.files.images import Pixels, StoredFile, resize
 from leafcurate.schemas import boxes
@@ -62,7 +62,8 @@ class _Embedder:
         with reduced_precision(device):
             for batch in torch.from_numpy(np.stack(cut)).split(_BATCH):
                 standard = (batch / 255 - torch.tensor(stated["mean"])) / torch.tensor(stated["std"])
-                vectors.append(self.model(standard.permute(0, 3, 1, 2).to(device)).float().cpu())
+                images = standard.permute(0, 3, 1, 2).to(device, memory_format=memory_format(device))
+                vectors.append(self.model(images).float().cpu())
         return torch.cat(vectors).numpy()
 
 

@@ -6,6 +6,7 @@ import shutil
 import sys
 import warnings
 from functools import cache
+from importlib.metadata import version
 from typing import NamedTuple
 
 import cv2
@@ -16,10 +17,18 @@ from leafcurate.parallel.executors import cpu_count
 from leafcurate.parallel.process import keep_freed_memory, owns_process
 from leafcurate.schemas.errors import CurateError
 
-_TORCH_BUILDS = "https://pytorch.org/get-started/locally/"
+_NEWEST_BUILD = "cu130"  # of torch, as on PyPI for Linux
+_OLDEST_BUILD = "cu126"  # for drivers before 580, and cards before Turing
 _BFLOAT16_CAPABILITY = 8  # Ampere. Older cards only emulate it
 _FLOAT16_CAPABILITY = 7  # Volta and Turing, such as a T4. Older cards are no faster in it than in float32
 _MOST_LOADER_WORKERS = 8  # for each GPU, as in Ultralytics
+# cuBLAS and cuDNN allocate for themselves, and have their own words. Ultralytics takes the same for lack of memory.
+_MEMORY_ERRORS = (
+    "out of memory",
+    "CUBLAS_STATUS_ALLOC_FAILED",
+    "CUDNN_STATUS_INTERNAL_ERROR",
+    "unable to find an engine",
+)
 
 _log = logging.getLogger(__name__)
 
@@ -51,7 +60,7 @@ def describe_hardware() -> Hardware:
         passed_over.append(fault)
     if not torch.backends.cuda.is_built() and shutil.which("nvidia-smi"):  # the driver installs that program
         reason = f"torch {torch.__version__} was built without CUDA"
-        passed_over.append(UnusableCard("The NVIDIA card", reason, f"Install a CUDA build of it: {_TORCH_BUILDS}"))
+        passed_over.append(UnusableCard("The NVIDIA card", reason, f"Run: {_install_line(_NEWEST_BUILD)}"))
     if torch.backends.mps.is_available():
         return Hardware("mps", "Apple's GPU", choose_precision("mps"), passed_over)
     return Hardware("cpu", f"{cpu_count()} processor cores", choose_precision("cpu"), passed_over)
@@ -87,11 +96,17 @@ def _fault_of(card: str) -> UnusableCard | None:
             torch.ones(2, device=card).sum().item()
     except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
         reason = str(error).strip().splitlines()[0].partition(". ")[0].rstrip(".")
-        if "out of memory" in reason or "busy" in reason:
+        if is_out_of_memory(error) or "busy" in reason:
             return UnusableCard(card, reason, "Close the programs that use it, which `nvidia-smi` lists")
-        remedy = f"This torch is for CUDA {torch.version.cuda}: update the driver, or install a build for the card from"
-        return UnusableCard(card, reason, f"{remedy} {_TORCH_BUILDS}")
+        remedy = f"This torch needs CUDA {torch.version.cuda}. Update the driver, or for an older driver or card run"
+        return UnusableCard(card, reason, f"{remedy}: {_install_line(_OLDEST_BUILD)}")
     return None
+
+
+def _install_line(build: str) -> str:
+    """Without --force-reinstall, pip keeps the build that it has."""
+    pinned = " ".join(f"{name}=={version(name).partition('+')[0]}" for name in ("torch", "torchvision"))
+    return f"pip install --force-reinstall {pinned} --index-url https://download.pytorch.org/whl/{build}"
 
 
 @cache
@@ -100,9 +115,14 @@ def _warn_once(message: str) -> None:
 
 
 def choose_precision(device: str, asked: str | None = None) -> str:
-    """The fastest for training on it. float16 has little range, so it needs loss scaling."""
-    if asked:
-        return asked
+    """Unless asked, the fastest for training on it. float16 has little range, so it needs loss scaling."""
+    fastest = _fastest_precision(device)
+    if asked == "bfloat16" and device != "cpu" and fastest != asked:
+        raise CurateError(f"{device} has no bfloat16: leave out --precision, and it trains in {fastest}")
+    return asked or fastest
+
+
+def _fastest_precision(device: str) -> str:
     if not device.startswith("cuda"):
         return "bfloat16" if device == "cpu" and processor_has_bfloat16() else "float32"
     capability = min(torch.cuda.get_device_capability(int(index))[0] for index in _card_numbers(device))
@@ -137,6 +157,18 @@ def choose_loader_workers(device: str, asked: int | None = None) -> int:
     if asked is not None:
         return asked
     return 0 if device == "cpu" else min(cpu_count() // len(_card_numbers(device)), _MOST_LOADER_WORKERS)
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    return any(words in str(error) for words in _MEMORY_ERRORS)
+
+
+def keep_to_card_memory(device: torch.device) -> None:
+    """On Windows, NVIDIA's driver spills a batch that is too large into main memory, and crawls instead of failing."""
+    if device.type == "cuda" and sys.platform == "win32" and owns_process():
+        free, total = torch.cuda.mem_get_info(device)
+        within_reach = free + torch.cuda.memory_reserved(device)
+        torch.cuda.set_per_process_memory_fraction(min(within_reach / total, 1.0), device)
 
 
 def tune_own_process() -> None:

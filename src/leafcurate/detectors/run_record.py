@@ -1,9 +1,14 @@
 """What a run's folder says of the run, read without torch."""
 
+import csv
+import io
+import logging
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
+from leafcurate.files.atomic import write_atomically
 from leafcurate.files.text import read_json
 from leafcurate.schemas.errors import FileError
 
@@ -11,7 +16,10 @@ WEIGHTS = "best.safetensors"
 CONFIG = "config.json"
 METRICS = "metrics.json"
 HISTORY = "results.csv"
+_SPARE_HISTORY = "results-latest.csv"
 DATA_RECORD = "data.json"
+
+_log = logging.getLogger(__name__)
 
 
 class DataRecord(Struct, kw_only=True):
@@ -26,6 +34,25 @@ class DataRecord(Struct, kw_only=True):
 
     def with_earlier(self) -> list["DataRecord"]:
         return [self, *self.earlier]
+
+
+def write_history(run: Path, rows: list[dict[str, float]]) -> None:
+    """Windows refuses to replace a file that Excel has open, which is no reason to stop training."""
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys(name for row in rows for name in row)))
+    writer.writeheader()
+    writer.writerows({name: f"{value:.6g}" for name, value in row.items()} for row in rows)
+    table, spare = text.getvalue().encode(), run / _SPARE_HISTORY
+    try:
+        write_atomically(run / HISTORY, table)
+    except PermissionError:
+        if not spare.exists():
+            _log.warning("%s is open in another program. Until it is closed, the rows go to %s", run / HISTORY, spare)
+        with suppress(PermissionError):
+            write_atomically(spare, table)
+    else:
+        with suppress(PermissionError):
+            spare.unlink(missing_ok=True)
 
 
 def is_onnx(model: Path) -> bool:

@@ -4,10 +4,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from leafcurate.detectors.hardware import choose_device, tune_own_process
+from leafcurate.detectors.hardware import choose_device, memory_format, tune_own_process
 from leafcurate.detectors.inference.detections import Floats, Outputs
 from leafcurate.detectors.models.base import Detector
 from leafcurate.files.images import Pixels
+
+
+def image_tensor(images: Pixels, device: torch.device) -> Tensor:
+    """From (batch, height, width, 3) bytes to what a detector takes."""
+    return torch.from_numpy(images).to(device).permute(0, 3, 1, 2).contiguous(memory_format=memory_format(device)) / 255
 
 
 class Deployed(nn.Module):
@@ -28,19 +33,16 @@ class TorchNetwork:
         self.runtime = f"PyTorch, {self.device.type}"
 
     @classmethod
-    def fastest(cls, detector: Detector) -> "TorchNetwork":
-        """On the best device, with its norms folded in. The detector is changed."""
+    def fastest(cls, detector: Detector, device: str | None = None) -> "TorchNetwork":
+        """On that device or else the best, with its norms folded in. The detector is changed."""
         tune_own_process()
-        device = choose_device()
-        network = cls(detector.to(device))
+        network = cls(detector.to(choose_device(device)))
         detector.fuse(verbose=False).requires_grad_(False)
-        if device != "mps":
-            detector.to(memory_format=torch.channels_last)
+        detector.to(memory_format=memory_format(network.device))
         return network
 
     def inputs(self, images: Pixels, sensors: Floats) -> tuple[Tensor, Tensor]:
-        channels_last = torch.from_numpy(images).to(self.device).permute(0, 3, 1, 2) / 255
-        return channels_last, torch.from_numpy(sensors).to(self.device)
+        return image_tensor(images, self.device), torch.from_numpy(sensors).to(self.device)
 
     @torch.no_grad()
     def __call__(self, images: Pixels, sensors: Floats) -> Outputs:

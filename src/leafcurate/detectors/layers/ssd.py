@@ -11,7 +11,11 @@ def ssd_scan(x: Tensor, log_decay: Tensor, b: Tensor, c: Tensor, chunk: int = CH
     """For each head, `state[t] = exp(log_decay[t]) * state[t-1] + outer(b[t], x[t])` and `y[t] = c[t] @ state[t]`.
 
     x and y: (batch, length, heads, head size). log_decay: (batch, length, heads). b and c: (batch, length, state size).
+    Given float16, it works and answers in float32: the state is a long sum, and y a product of three activations.
     """
+    if x.dtype == torch.float16:
+        with torch.autocast(x.device.type, enabled=False):
+            return ssd_scan(x.float(), log_decay, b.float(), c.float(), chunk)
     batch, length, heads, size = x.shape
     spare = -length % chunk  # the scan runs forward, so padding at the end changes nothing before it
     x = F.pad(x, (0, 0, 0, 0, 0, spare)).reshape(batch, -1, chunk, heads, size).transpose(2, 3)

@@ -27,5 +27,9 @@ class OwnDataTrainer(DetectionTrainer):
     def read_job(self, overrides: dict[str, Any]) -> None:
         """Called first, because Ultralytics' constructor already asks for the dataset."""
 
+    def leave_memory_errors_to_caller(self) -> None:
+        """Call this once an epoch has started. In what it takes for the first, Ultralytics halves the batch unseen."""
+        self.start_epoch = -1
+
     def _build_train_pipeline(self) -> None:
         BaseTrainer._build_train_pipeline(self)  # DetectionTrainer's addition reads its own dataset's label cache

@@ -1,4 +1,4 @@
-"""Examples as batches of tensors, with the recipe's copies drawn afresh in each epoch."""
+"""Examples as batches, with the recipe's copies drawn afresh in each epoch. The loader's workers load no torch."""
 
 import math
 from collections.abc import Iterator
@@ -6,21 +6,20 @@ from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
-import torch
-from torch.utils.data import DataLoader, Dataset, Sampler
+from numpy.typing import DTypeLike, NDArray
 
 from leafcurate.augment.sample import Sample
 from leafcurate.curation.examples.stream import ExampleStream
 from leafcurate.detectors.config import ModelConfig
 from leafcurate.detectors.inference.detections import fitted, letterboxed, sensor_row
-from leafcurate.detectors.models.staged_loss import NO_STAGE
-from leafcurate.detectors.states import allowed_states
+from leafcurate.detectors.states import NO_STAGE, allowed_states
 from leafcurate.schemas.records import STAGES
 
 Key = tuple[int, int, int]  # example, copy (0 is the original), epoch
+Batch = dict[str, NDArray[Any]]
 
 
-class EpochSampler(Sampler[Key]):
+class EpochSampler:
     """The stream's epochs. Each GPU takes an equal share."""
 
     def __init__(self, stream: ExampleStream, seed: int, rank: int = 0, ranks: int = 1) -> None:
@@ -40,7 +39,7 @@ class EpochSampler(Sampler[Key]):
         return ((draw.row, draw.copy, self.epoch) for draw in own[self.skip :])
 
 
-class StreamDataset(Dataset[dict[str, Any]]):
+class StreamDataset:
     def __init__(self, stream: ExampleStream, config: ModelConfig) -> None:
         self.examples, self.recipe, self.donors, self.config = stream.examples, stream.recipe, stream.donors(), config
         self.class_ids = {name: index for index, name in enumerate(config.classes)}
@@ -67,24 +66,19 @@ class StreamDataset(Dataset[dict[str, Any]]):
             "sensors": sensor_row(self.config, example.sensors if len(set(sample.parents)) == 1 else []),
         }
 
+    def batch(self, keys: list[Key]) -> Batch:
+        """Its images are (batch, height, width, 3)."""
+        items = [self[key] for key in keys]
 
-def collate(items: list[dict[str, Any]]) -> dict[str, torch.Tensor]:
-    def joined(key: str, dtype: torch.dtype) -> torch.Tensor:
-        return torch.tensor([value for item in items for value in item[key]], dtype=dtype)
+        def joined(name: str, dtype: DTypeLike) -> NDArray[Any]:
+            return np.concatenate([item[name] for item in items]).astype(dtype)
 
-    return {
-        "img": torch.from_numpy(np.stack([item["img"] for item in items])).permute(0, 3, 1, 2),  # channels last
-        "bboxes": torch.from_numpy(np.concatenate([item["bboxes"] for item in items])).float(),
-        "cls": joined("cls", torch.float)[:, None],
-        "stages": joined("stages", torch.long),
-        "batch_idx": torch.tensor([float(index) for index, item in enumerate(items) for _ in item["cls"]]),
-        **{key: torch.tensor([item[key] for item in items]) for key in ("states", "sensors")},
-    }
-
-
-def loader(dataset: StreamDataset, sampler: EpochSampler, batch: int, workers: int) -> DataLoader[dict[str, Any]]:
-    # With a generator of its own, starting an epoch does not disturb the random state that a resumed run restores.
-    return DataLoader(
-        dataset, batch, sampler=sampler, collate_fn=collate, num_workers=workers, persistent_workers=workers > 0,
-        generator=torch.Generator(),
-    )  # fmt: skip
+        return {
+            "img": np.stack([item["img"] for item in items]),
+            "bboxes": joined("bboxes", np.float32),
+            "cls": joined("cls", np.float32)[:, None],
+            "stages": joined("stages", np.int64),
+            "batch_idx": np.array([index for index, item in enumerate(items) for _ in item["cls"]], np.float32),
+            "states": np.array([item["states"] for item in items], bool),
+            "sensors": np.array([item["sensors"] for item in items], np.float32),
+        }

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from leafcurate.detectors import run_folder
-from leafcurate.detectors.hardware import reduced_precision
+from leafcurate.detectors.hardware import memory_format, reduced_precision
 from leafcurate.detectors.models.base import Detector
 from leafcurate.detectors.training.job import Compression
 
@@ -22,7 +22,7 @@ _GAINS = {"scores": 0.5, "boxes": 0.5, "stages": 0.5, "feats": 2.0}
 def _teacher(run: str, device: torch.device) -> Detector:
     """Kept out of the model, which is copied and saved."""
     teacher = run_folder.load(Path(run)).requires_grad_(False)
-    return teacher.to(device, memory_format=torch.channels_last) if device.type != "mps" else teacher.to(device)
+    return teacher.to(device, memory_format=memory_format(device))
 
 
 def _head_widths(model: Detector) -> list[int]:
@@ -48,7 +48,7 @@ class CompressionLoss(nn.Module):
             losses["l1_loss"] = self.settings.sparsity * torch.cat(scales).abs().sum()
         if self.settings.teacher:
             device = batch["img"].device
-            with reduced_precision(device):
+            with reduced_precision(device, student.precision):
                 with torch.no_grad():
                     teachers = _teacher(self.settings.teacher, device).run(batch)[1]
                 adapted = [adapter(x) for adapter, x in zip(self.adapters, outputs["feats"], strict=True)]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import asdict, replace
 
@@ -21,6 +22,7 @@ from leafcurate.detectors.evaluation.subsets import DESCRIPTIONS
 from leafcurate.detectors.run_record import METRICS, WEIGHTS, check_is_model, data_record, fold_runs, is_onnx
 from leafcurate.detectors.training.job import JOB, UNFINISHED, Job, StartingPoint
 from leafcurate.detectors.training.metrics import Metrics
+from leafcurate.files.shell import command_line
 from leafcurate.files.text import read_json, write_json
 from leafcurate.schemas.errors import FileError, UsageError
 from leafcurate.schemas.folders import check_is_free
@@ -46,7 +48,8 @@ def train_with(data: Path, run: Path, options: TrainOptions) -> Summary:
         return _summarise(run, train_once(data, run, options, start=start))
     plan = Store(data).head().settings.split if is_dataset(data) else None
     if not plan or not plan.folds:
-        raise UsageError(f"--fold all needs a dataset split into folds: `curate split {data} --folds 5`")
+        command = command_line("curate", "split", data, "--folds", 5)
+        raise UsageError(f"--fold all needs a dataset split into folds: `{command}`")
     # Every fold reads one revision, whatever happens to the dataset in the hours between them.
     revision = data_record(run / "fold-1").revision or Store(data).head().number
     try:
@@ -126,7 +129,8 @@ def _claimed(run: Path) -> Iterator[None]:
 
 
 def _check_same_options(run: Path, first: TrainOptions, now: TrainOptions) -> None:
-    before, after = (asdict(replace(o, resume=True, device=None, switches=o.all_switches())) for o in (first, now))
+    free: dict[str, Any] = {"resume": True, "device": None, "precision": None, "workers": None}  # for another machine
+    before, after = (asdict(replace(o, **free, switches=o.all_switches())) for o in (first, now))
     changed = [name for name in before if before[name] != after[name]]
     if changed:
         stated = ", ".join(f"{name} {before[name]}" for name in changed)

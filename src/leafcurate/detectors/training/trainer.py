@@ -1,9 +1,9 @@
 """Ultralytics' training loop, on our data, scored by pycocotools and saved as safetensors."""
 
-import csv
 import logging
 import math
 import time
+import warnings
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -15,15 +15,15 @@ from torch import distributed
 
 from leafcurate.detectors import run_folder
 from leafcurate.detectors.evaluation.scoring import match
-from leafcurate.detectors.hardware import tune_own_process
+from leafcurate.detectors.hardware import is_out_of_memory, keep_to_card_memory, memory_format, tune_own_process
 from leafcurate.detectors.inference.detections import detect
-from leafcurate.detectors.inference.torch_network import TorchNetwork
+from leafcurate.detectors.inference.torch_network import TorchNetwork, image_tensor
 from leafcurate.detectors.libraries.ultralytics_trainer import RANK, OwnDataTrainer, unwrap_model
 from leafcurate.detectors.models.backbone import Backbone
 from leafcurate.detectors.models.base import Detector
-from leafcurate.detectors.run_record import HISTORY
+from leafcurate.detectors.run_record import write_history
 from leafcurate.detectors.training import checkpoint
-from leafcurate.detectors.training.batches import EpochSampler, StreamDataset, loader
+from leafcurate.detectors.training.batches import Batch, EpochSampler, StreamDataset
 from leafcurate.detectors.training.compression_loss import CompressionLoss
 from leafcurate.detectors.training.job import (
     CHECKPOINT,
@@ -35,9 +35,9 @@ from leafcurate.detectors.training.job import (
     JobExamples,
     Outcome,
 )
-from leafcurate.files.atomic import replacing
+from leafcurate.detectors.training.loader import Loader
+from leafcurate.detectors.training.resized import copies_folder, with_resized_copies
 from leafcurate.files.text import read_json, write_json
-from leafcurate.parallel.executors import cpu_count
 from leafcurate.parallel.progress import progress_bar
 from leafcurate.schemas.errors import CurateError
 
@@ -46,6 +46,10 @@ _LOG_SECONDS = 60
 _SCORING_SHARE = 0.03  # of a time limit, for scoring val between epochs
 _MOST_END_SHARE = 0.5  # of a time limit, for the scoring at its end
 _SCORING_COST = 0.5  # of training on a photo, until it has been measured: there is no backward pass
+# The loss is a sum over the batch, so torch's first scale of 65,536 overflows and a short run loses its first steps.
+FIRST_LOSS_SCALE = 128.0
+_STEPS_TO_DOUBLE_SCALE = 200  # torch waits for 2,000, which is many a whole run
+_LEAST_LOSS_SCALE = 2.0**-10  # gradients that overflow even so come from a fault, and no step is being taken
 
 _log = logging.getLogger(__name__)
 
@@ -75,11 +79,19 @@ def arguments(work: Path) -> dict[str, Any]:
     }
 
 
+def tensors_of(batch: Batch, device: torch.device) -> dict[str, torch.Tensor]:
+    tensors = {name: torch.from_numpy(values).to(device) for name, values in batch.items() if name != "img"}
+    return tensors | {"img": image_tensor(batch["img"], device)}
+
+
 class Trainer(OwnDataTrainer):
     def read_job(self, overrides: dict[str, Any]) -> None:
         self.work = Path(overrides["data"])
         self.job = read_json(self.work / JOB, Job)
         self.examples = msgspec.msgpack.decode((self.work / EXAMPLES).read_bytes(), type=JobExamples)
+        for examples in (self.examples.train, self.examples.val):
+            examples[:] = with_resized_copies(examples, self.job.config.imgsz, copies_folder(self.work))
+        self.train_loader: Any = None
         self.position, self.progress = checkpoint.Position(), 0.0
         self.bar = progress_bar(counted=False, shown=RANK <= 0)
         self.task = self.bar.add_task("Training", total=1)
@@ -88,13 +100,33 @@ class Trainer(OwnDataTrainer):
 
     def train(self) -> None:
         """Call this inside `ultralytics_contained`, which gives the threads back."""
-        cv2.setNumThreads(0)  # its idle threads spin, and hang a forked loader
+        cv2.setNumThreads(0)  # its idle threads spin
+        warnings.filterwarnings("ignore", ".*does not have a deterministic implementation")  # of a few CUDA kernels
         if self.device.type == "cpu":
             tune_own_process()
         try:
             super().train()
+        except RuntimeError as error:
+            if is_out_of_memory(error):
+                self._halve_batch()
+            raise
         finally:
             self.bar.stop()
+            if self.train_loader:
+                self.train_loader.close()
+
+    def _halve_batch(self) -> None:
+        batch, least = self.job.schedule.batch, max(self.world_size, 1)
+        if batch // 2 < least:
+            size = f"one image of {self.job.config.imgsz} px"
+            raise CurateError(f"the GPU has no memory even for {size}: free it, or start again with a smaller --imgsz")
+        self.job.schedule.batch = batch // 2
+        self._save_change(f"The GPU ran out of memory with a batch of {batch}, so the run went on with {batch // 2}")
+
+    def _save_change(self, note: str) -> None:
+        """For `train_job`, which then starts a new trainer."""
+        self.job.notes.append(note)
+        write_json(self.work / JOB, self.job, whole=True)
 
     def get_dataset(self) -> dict[str, Any]:
         names = dict(enumerate(self.job.config.classes))
@@ -104,7 +136,9 @@ class Trainer(OwnDataTrainer):
         model = run_folder.with_weights(self.job.config, self.work / FIRST_WEIGHTS)
         model.softmax_gain = self.job.schedule.softmax_gain
         model.compression_loss = CompressionLoss(self.job.compression, model) if self.job.compression else None
-        return model if self.device.type == "mps" else model.to(memory_format=torch.channels_last)
+        model.precision = self.job.schedule.precision
+        keep_to_card_memory(self.device)
+        return model.to(memory_format=memory_format(self.device))
 
     def get_dataloader(self, split: str, batch_size: int, rank: int, mode: str) -> Any:
         if mode != "train":
@@ -112,8 +146,10 @@ class Trainer(OwnDataTrainer):
         stream, ranks = self.job.stream_of(self.examples.train), max(self.world_size, 1)
         self.sampler = EpochSampler(stream, self.job.schedule.seed, max(RANK, 0), ranks)
         self.epoch_steps = math.ceil(len(self.sampler) / batch_size)
-        workers = min(self.args.workers, cpu_count() // ranks)
-        return loader(StreamDataset(stream, self.job.config), self.sampler, batch_size, workers)
+        return Loader(StreamDataset(stream, self.job.config), self.sampler, batch_size, self.job.schedule.workers)
+
+    def preprocess_batch(self, batch: Batch) -> dict[str, torch.Tensor]:
+        return tensors_of(batch, self.device)
 
     def build_optimizer(self, *args: Any, **kwargs: Any) -> Any:
         optimizer, schedule = super().build_optimizer(*args, **kwargs), self.job.schedule
@@ -138,6 +174,12 @@ class Trainer(OwnDataTrainer):
             self.position = checkpoint.restore(self.work / CHECKPOINT, *self._state())
             self.start_epoch, self.ema.updates = self.position.epoch, self.position.steps
             self.saved_at = self.position.seconds
+        scaled = self.job.schedule.precision == "float16"
+        self.scaler = torch.amp.GradScaler(
+            self.device.type, FIRST_LOSS_SCALE, growth_interval=_STEPS_TO_DOUBLE_SCALE, enabled=scaled
+        )
+        if self.position.loss_scaling:
+            self.scaler.load_state_dict(self.position.loss_scaling)
 
     def _state(self) -> tuple[Detector, Detector, torch.optim.Optimizer]:
         return unwrap_model(self.model), self.ema.ema, self.optimizer
@@ -151,6 +193,7 @@ class Trainer(OwnDataTrainer):
         elif event == "on_train_epoch_start":
             position.draws = position.draws if position.epoch == self.epoch else 0
             position.epoch, self.sampler.epoch, self.sampler.skip = self.epoch, self.epoch, position.draws
+            self.leave_memory_errors_to_caller()
         elif event == "on_train_batch_start":
             self._before_step()
         elif event == "on_train_batch_end":
@@ -162,9 +205,10 @@ class Trainer(OwnDataTrainer):
     def _before_step(self) -> None:
         position = self.position
         if RANK <= 0 and position.seconds - self.saved_at >= CHECKPOINT_SECONDS:
+            position.loss_scaling = self.scaler.state_dict()
             checkpoint.save(self.work / CHECKPOINT, position, *self._state())
             self.saved_at = position.seconds
-        epochs_done = (position.steps + 0.5) / self.epoch_steps
+        epochs_done = self._epochs_drawn() + 0.5 / self.epoch_steps
         self.progress = min(max(epochs_done / self.epochs, position.time_spent), 1.0)
         rate = self.job.schedule.rate_at(self.progress, epochs_done, position.fitnesses)
         for group in self.optimizer.param_groups:
@@ -172,7 +216,10 @@ class Trainer(OwnDataTrainer):
 
     def _after_step(self) -> None:
         position = self.position
-        if not self.loss.isfinite():
+        if not self._all_finite():
+            if self.job.schedule.precision == "float16":
+                self.job.schedule.precision = "float32"
+                self._save_change(f"float16 overflowed in epoch {self.epoch + 1}, so the run went on in float32")
             raise CurateError(f"training diverged in epoch {self.epoch + 1}: the loss is not a number")
         position.steps, position.draws = position.steps + 1, position.draws + self.train_loader.batch_size
         position.seconds = time.monotonic() - self.clock_start
@@ -185,18 +232,26 @@ class Trainer(OwnDataTrainer):
             _log.info("%.0f%% %s", 100 * self.progress, text)  # a log file gets lines in place of a bar
             self.logged_at = position.seconds
 
+    def _all_finite(self) -> bool:
+        """The scaler skips a step whose gradients overflow. A forward pass that does has spoilt the batch norms."""
+        return bool(self.loss.isfinite()) and self.scaler.get_scale() >= _LEAST_LOSS_SCALE
+
     def _time_spent(self) -> float:
         """The share of the time limit that is over, leaving room for the last epoch's scoring and the final one."""
         if not self.job.schedule.minutes:
             return 0
         position, limit = self.position, 60 * self.job.schedule.minutes
-        trained = position.steps * self.train_loader.batch_size
+        trained = position.epoch * len(self.sampler) + position.draws
         a_photo = self.seconds_a_scored_photo or _SCORING_COST * position.seconds / trained
         at_end = a_photo * (len(self.examples.val) + self.examples.scored_at_end)
         return position.seconds / (limit - min(at_end, _MOST_END_SHARE * limit))
 
+    def _epochs_drawn(self) -> float:
+        """By images, not by steps: the batch may have been halved on the way."""
+        return self.position.epoch + min(self.position.draws / len(self.sampler), 1)
+
     def _epochs_done(self) -> float:
-        return round(self.position.steps / self.epoch_steps, 2)
+        return round(self._epochs_drawn(), 2)
 
     def _shared(self, value: Any) -> Any:
         """The first GPU's value, so that all of them set the same rate and stop at the same step."""
@@ -229,10 +284,7 @@ class Trainer(OwnDataTrainer):
     def save_metrics(self, metrics: dict[str, float]) -> None:
         history = self.position.history
         history.append({"epoch": self._epochs_done(), "time": round(self.position.seconds, 1)} | metrics)
-        with replacing(self.work.parent / HISTORY) as partial, partial.open("w", newline="") as file:
-            writer = csv.DictWriter(file, list(dict.fromkeys(name for row in history for name in row)))
-            writer.writeheader()
-            writer.writerows({name: f"{value:.6g}" for name, value in row.items()} for row in history)
+        write_history(self.work.parent, history)
 
     def save_model(self) -> bool:
         return False  # its checkpoints are pickles
