@@ -11,6 +11,7 @@ from leafcurate.cli.printing import print_summary
 Model = Annotated[Path, Argument(metavar="RUN|ONNX", help="A run's folder or weights file, or a file from compress.")]
 Confidence = Annotated[float | None, Option(metavar="0..1", help="[default: the best on val]")]
 Sensors = Annotated[Path | None, Option(metavar="FILE", help="Readings, trees and dates, as for merge.")]
+Device = Annotated[str | None, Option(metavar="cpu|mps|cuda:N", help="[default: the best found]")]
 
 
 def eval(
@@ -20,9 +21,13 @@ def eval(
     confidence: Confidence = None,
     sensors: Annotated[bool, Option(help="Give the models the photos' readings.")] = True,
     out: Annotated[Path | None, Option(metavar="FOLDER", help="[default: RUN/eval, or comparison]")] = None,
+    device: Device = None,
 ) -> None:
     """Score models, and compare them in one table."""
-    print_summary(leafcurate.evaluate(*models, data=data, part=part, confidence=confidence, sensors=sensors, out=out))
+    summary = leafcurate.evaluate(
+        *models, data=data, part=part, confidence=confidence, sensors=sensors, out=out, device=device
+    )
+    print_summary(summary)
 
 
 def predict(
@@ -36,11 +41,13 @@ def predict(
         int | None, Option(metavar="PIXELS", help="Search large photos in tiles; 0 for none. [default: as in training]")
     ] = None,
     sensors: Sensors = None,
+    device: Device = None,
 ) -> None:
     """Find diseases and their stages in photos."""
     summary = leafcurate.predict(
-        model, *photos, out=out, format=format, confidence=confidence, imgsz=imgsz, tile=tile, sensors=sensors
-    )
+        model, *photos, out=out, format=format, confidence=confidence, imgsz=imgsz, tile=tile, sensors=sensors,
+        device=device,
+    )  # fmt: skip
     print_summary(summary)
 
 
@@ -50,9 +57,10 @@ def monitor(
     sensors: Sensors = None,
     progression: Annotated[Path | None, Option(metavar="FILE", help="How fast each disease moves.")] = None,
     out: Annotated[Path | None, Option(metavar="FOLDER", help="[default: monitor]")] = None,
+    device: Device = None,
 ) -> None:
     """Follow each tree's stage, and say when to visit it next."""
-    print_summary(leafcurate.monitor(model, data, sensors=sensors, progression=progression, out=out))
+    print_summary(leafcurate.monitor(model, data, sensors=sensors, progression=progression, out=out, device=device))
 
 
 def compress(
@@ -65,7 +73,7 @@ def compress(
     train: Annotated[bool, Option(help="Prune and distil. Without, only convert RUN itself.")] = True,
     alone: Annotated[bool, Option("--alone", help="Also train the student without its teacher.")] = False,
     pretrained: Annotated[bool, Option(help="Download the student's starting weights.")] = True,
-    device: Annotated[str | None, Option(metavar="cpu|mps|cuda:N", help="[default: the best found]")] = None,
+    device: Device = None,
     resume: Annotated[bool, Option("--resume", help="Go on, if it was stopped.")] = False,
 ) -> None:
     """Make smaller and faster models, as ONNX files."""

@@ -35,6 +35,12 @@ def train(
     fold: Annotated[str | None, Option(metavar="K|all", help="One fold, from 1, or each in turn.")] = None,
     seed: Seed = None,
     device: Annotated[str | None, Option(metavar="cpu|mps|cuda:N,...", help="[default: the best found]")] = None,
+    precision: Annotated[
+        str | None, Option(metavar="float32|bfloat16|float16", help="[default: the fastest on the device]")
+    ] = None,
+    workers: Annotated[
+        int | None, Option(metavar="N", help="Processes that load photos. [default: up to 8 a GPU; none on a CPU]")
+    ] = None,
     pretrained: Annotated[bool, Option(help="Download starting weights.")] = True,
     augment: Annotated[bool, Option(help="Draw augmented copies while training.")] = True,
     switch: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="An ablation, as simam=false.")] = None,
@@ -50,7 +56,7 @@ def train(
     summary = leafcurate.train(
         data, model, out, epochs=epochs, minutes=minutes, imgsz=imgsz, batch=batch, fold=fold, seed=seed or 0,
         device=device, pretrained=pretrained, augment=augment, switches=switches, preset=preset, backbone=backbone,
-        mix=mix, from_run=from_run, resume=resume,
+        mix=mix, from_run=from_run, resume=resume, precision=precision, workers=workers,
     )  # fmt: skip
     print_summary(summary)
 

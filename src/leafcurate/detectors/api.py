@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from leafcurate.curation.examples.mix import parse_mix
 from leafcurate.detectors import require_training
 from leafcurate.detectors.config import TrainOptions, check_confidence
-from leafcurate.detectors.inference.networks import load_network
+from leafcurate.detectors.inference.networks import check_one_device, load_network
 from leafcurate.detectors.inference.predictor import Predictor
 from leafcurate.detectors.run_record import as_run, check_is_model
 from leafcurate.schemas.errors import UsageError, require_extra
@@ -34,6 +34,8 @@ def train(
     fold: int | str | None = None,
     seed: int = 0,
     device: str | None = None,
+    precision: str | None = None,
+    workers: int | None = None,
     pretrained: bool = True,
     augment: bool = True,
     switches: Mapping[str, Any] | None = None,
@@ -54,6 +56,7 @@ def train(
         model=model or "", epochs=epochs, minutes=minutes, imgsz=imgsz, batch=batch, fold=fold, seed=seed,
         device=device, pretrained=pretrained, augment=augment, switches=dict(switches or {}), preset=preset,
         backbone=backbone, mix=parse_mix(mix), from_run=str(from_run) if from_run else None, resume=resume,
+        precision=precision, workers=workers,
     )  # fmt: skip
     return train_with(Path(data), Path(out), options)
 
@@ -74,14 +77,16 @@ def evaluate(
     confidence: float | None = None,
     sensors: bool = True,
     out: AnyPath | None = None,
+    device: str | None = None,
 ) -> Summary:
     """Score runs, ONNX files and COCO prediction files on the same held-out photos."""
     from leafcurate.detectors.evaluation.comparison import evaluate_into
 
     paths = [as_run(Path(model)) for model in models]
     check_confidence(confidence)
+    check_one_device(device)
     usual = paths[0] / "eval" if len(paths) == 1 and paths[0].is_dir() else Path("comparison")
-    return evaluate_into(new_folder(out, usual), paths, Path(data) if data else None, part, confidence, sensors)
+    return evaluate_into(new_folder(out, usual), paths, Path(data) if data else None, part, confidence, sensors, device)
 
 
 def predict(
@@ -93,6 +98,7 @@ def predict(
     imgsz: int | None = None,
     tile: int | None = None,
     sensors: AnyPath | None = None,
+    device: str | None = None,
 ) -> Summary:
     """Find diseases and stages in photos or folders, with a run, its weights file or an ONNX file."""
     from leafcurate.detectors.inference.predict import FORMATS, find_photos, predict_into
@@ -100,7 +106,7 @@ def predict(
     if format not in FORMATS:
         raise UsageError(f"cannot write predictions as '{format}': use {' or '.join(FORMATS)}")
     folder, found = new_folder(out, Path("predictions")), find_photos(list(map(Path, photos)))
-    network = Predictor(model, confidence=confidence, imgsz=imgsz, tile=tile).network
+    network = Predictor(model, confidence=confidence, imgsz=imgsz, tile=tile, device=device).network
     return predict_into(folder, network, found, format, Path(sensors) if sensors else None)
 
 
@@ -111,15 +117,15 @@ def monitor(
     sensors: AnyPath | None = None,
     progression: AnyPath | None = None,
     out: AnyPath | None = None,
+    device: str | None = None,
 ) -> Summary:
     """Each tree's belief in each stage, from its dated photos, and the day of its next visit."""
     from leafcurate.detectors.monitoring.monitor import monitor_into
 
     require_extra("onnx", "matplotlib")
     folder, tables = new_folder(out, Path("monitor")), [Path(sensors)] if sensors else []
-    return monitor_into(
-        folder, load_network(Path(model)), Path(data), tables, Path(progression) if progression else None
-    )
+    network = load_network(Path(model), device=device)
+    return monitor_into(folder, network, Path(data), tables, Path(progression) if progression else None)
 
 
 def compress(

@@ -9,6 +9,7 @@ from leafcurate.curation.dedupe.command import uncompared
 from leafcurate.curation.resolve.groups import tree_or_plot
 from leafcurate.curation.store import Contents, Store
 from leafcurate.files.images import Pixels, StoredFile
+from leafcurate.files.shell import command_line
 from leafcurate.schemas.errors import CurateError, UsageError
 from leafcurate.schemas.records import SPLITS, Image, Object, Origin, Place, Reading, Setting, Split
 
@@ -94,7 +95,8 @@ def check_split(store: Store, contents: Contents, fold: int | None) -> None:
         if newcomers:
             raise CurateError(
                 f"{len(newcomers)} images came after the split, and may be copies of held-out ones. "
-                f"`curate split {store.root}` checks and places them, and leaves the others where they are"
+                f"`{command_line('curate', 'split', store.root)}` checks and places them, "
+                "and leaves the others where they are"
             )
 
 

@@ -41,7 +41,9 @@ def evaluate_into(
     split: str | None = None,
     confidence: float | None = None,
     sensors: bool = True,
+    device: str | None = None,
 ) -> Summary:
+    """`device` is for runs and weights files. ONNX files run on the CPU."""
     if split not in (None, "val", "test"):
         raise UsageError(f"part '{split}' must be val or test")
     require_extra("onnx", "matplotlib")
@@ -57,7 +59,7 @@ def evaluate_into(
             notes += own_notes
             examples = examples if sensors else [replace(example, sensors=[]) for example in examples]
             for name, model in members.items():
-                evaluated.append(_evaluate(name, model, data, opened, scored_on, examples, confidence))
+                evaluated.append(_evaluate(name, model, data, opened, scored_on, examples, confidence, device))
                 evaluated[-1].fold = fold if len(by_fold) > 1 else None
     return report.write(out, data, evaluated, list(dict.fromkeys(notes)))
 
@@ -125,8 +127,10 @@ def _evaluate(
     split: Split,
     examples: list[Example],
     confidence: float | None,
+    device: str | None,
 ) -> Evaluated:
-    network = None if _is_predictions(model) else load_network(model)
+    device = None if is_onnx(model) else device
+    network = None if _is_predictions(model) else load_network(model, device=device)
     # Timed twice, some seconds apart: another program's burst of work can last through one timing.
     first_ms = latency(network, examples[0]) if network else 0
     if network:

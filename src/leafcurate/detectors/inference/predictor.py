@@ -26,10 +26,16 @@ class Predictor:
     """From a run's folder, its weights file or an ONNX file. The options are those of `curate predict`."""
 
     def __init__(
-        self, model: AnyPath, *, confidence: float | None = None, imgsz: int | None = None, tile: int | None = None
+        self,
+        model: AnyPath,
+        *,
+        confidence: float | None = None,
+        imgsz: int | None = None,
+        tile: int | None = None,
+        device: str | None = None,
     ) -> None:
         check_confidence(confidence)
-        self.network = load_network(Path(model), imgsz, tile)
+        self.network = load_network(Path(model), imgsz, tile, device)
         self.config = self.network.config
         self.config.confidence = confidence or self.config.confidence
 
