@@ -13,6 +13,7 @@ import os
 import shutil
 import signal
 import sys
+import threading
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -136,6 +137,8 @@ if __name__ == "__main__":
 
         claim_process()
         os.environ["HF_HUB_OFFLINE"] = "1"
-        signal.signal(signal.SIGALRM, lambda *_: sys.exit(3))
-        signal.alarm(given.seconds)
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(3))
+        alarm = threading.Timer(given.seconds, signal.raise_signal, [signal.SIGTERM])  # Windows has no SIGALRM
+        alarm.daemon = True
+        alarm.start()
         run(given.folder, given.out, given.toy)
