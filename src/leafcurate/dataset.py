@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from leafcurate.curation.store import Revision, Store
-from leafcurate.reporting.recording import record_export, step_for
+from leafcurate.reporting.recording import record_export, relative_path, step_for
 from leafcurate.schemas.folders import AnyPath
 from leafcurate.schemas.records import Finding
+from leafcurate.schemas.steps import InputFile
 from leafcurate.schemas.summary import Summary
 
 if TYPE_CHECKING:
@@ -153,6 +154,18 @@ class Dataset:
         }
         store = self._recording("split", options)
         return split(store, ratios, folds, seed, fields, keep_test, fresh, self._pool(), test_sources=test_sources)
+
+    def label(self, *, run: AnyPath | None = None, minutes: float | None = None) -> Summary:
+        """Box the field photos that have only a class, with `run` or a detector trained for `minutes` on drawn boxes.
+
+        Doubtful photos wait for review. Calling it again replaces the boxes that nobody has reviewed.
+        """
+        from leafcurate.detectors.labelling.command import label
+
+        step = step_for(self.path, "label", {"minutes": minutes})
+        if run:  # by its place: a copy of its weights would not say what they have seen
+            step.files.append(InputFile("run", relative_path(Path(run), self.path)))
+        return label(Store(self.path, step), _path_or_none(run), minutes)
 
     def augment(self, recipe: AnyPath, *, seed: int | None = None, balance: bool = False) -> Summary:
         """Save the recipe that `export` and `train` apply: `tomato`, `apricot`, a YAML file, or `none`."""

@@ -8,7 +8,19 @@ from typing import Annotated
 
 import typer
 
-from leafcurate.cli import audit, curation, describing, editing, history, listing, merge, models, review, training
+from leafcurate.cli import (
+    audit,
+    curation,
+    describing,
+    editing,
+    history,
+    labelling,
+    listing,
+    merge,
+    models,
+    review,
+    training,
+)
 from leafcurate.cli.arguments import command_arguments
 from leafcurate.cli.printing import plain, show_log_messages
 from leafcurate.parallel.process import claim_process
@@ -33,6 +45,7 @@ for command in (
     editing.include,
     editing.relabel,
     curation.split,
+    labelling.label,
     curation.augment,
     review.review,
     curation.export,

@@ -15,6 +15,7 @@ from leafcurate.pipeline.steps import (
     Exclude,
     Export,
     Include,
+    Label,
     Merge,
     Relabel,
     Split,
@@ -26,7 +27,7 @@ from leafcurate.schemas.errors import UsageError
 from leafcurate.schemas.folders import check_is_free
 
 STEPS: dict[str, type[Step]] = {
-    step.__name__.lower(): step for step in (Merge, Dedupe, Relabel, Exclude, Include, Split, Augment, Export)
+    step.__name__.lower(): step for step in (Merge, Dedupe, Relabel, Exclude, Include, Split, Label, Augment, Export)
 }
 
 
@@ -61,6 +62,7 @@ class PipelineFile(Struct, kw_only=True, forbid_unknown_fields=True):
     exclude: Exclude | list[Exclude] | None = None
     include: Include | list[Include] | None = None
     split: Split | None = None
+    label: Label | None = None
     augment: Augment | None = None
     export: Export | list[Export] | None = None
     steps: list[str | dict[str, dict[str, Any] | None]] | None = None
@@ -112,6 +114,10 @@ def _check_folds(steps: list[Step], trainings: list[Training]) -> None:
     for step in steps:
         if isinstance(step, Split) and (step.folds or step.ratios):
             folds = step.folds
+        elif isinstance(step, Label) and folds:
+            raise UsageError(
+                "`label` needs a split by `ratios`: folds test every photo that its model could learn from"
+            )
         elif isinstance(step, Export):
             _check_fold(step.fold, folds)
     for training in trainings:

@@ -11,7 +11,11 @@ from leafcurate.curation.examples.augment import NO_RECIPE
 from leafcurate.curation.examples.mix import parse_mix
 from leafcurate.curation.export.layouts import check_format
 from leafcurate.dataset import Dataset
-from leafcurate.schemas.errors import FileError, UsageError
+from leafcurate.detectors import require_training
+from leafcurate.detectors.labelling.command import check_options
+from leafcurate.detectors.run_record import check_is_model
+from leafcurate.parallel.executors import PROCESS_DIED, separate_process
+from leafcurate.schemas.errors import CurateError, FileError, UsageError
 from leafcurate.schemas.settings import split_plan
 from leafcurate.schemas.summary import Summary
 
@@ -131,6 +135,30 @@ class Split(Step, kw_only=True):
 
     def check(self, folder: Path) -> None:
         split_plan(self.ratios, self.folds, self.seed, listed(self.group_by), bool(self.keep_test), None)
+
+
+class Label(Step, kw_only=True, rename={"run_folder": "run"}):
+    run_folder: str | None = None
+    minutes: float | None = None
+
+    def check(self, folder: Path) -> None:
+        run = self._run_in(folder)
+        check_options(run, self.minutes)
+        if run:
+            check_is_model(run)
+        else:
+            require_training()
+
+    def run(self, dataset: Dataset, folder: Path) -> Summary:
+        """In a process of its own, as importing Ultralytics patches Pillow for the steps that follow."""
+        with separate_process() as process:
+            try:
+                return process.submit(dataset.label, run=self._run_in(folder), minutes=self.minutes).result()
+            except PROCESS_DIED as error:
+                raise CurateError(f"the process that labels {dataset.path} died (out of memory?)") from error
+
+    def _run_in(self, folder: Path) -> Path | None:
+        return path_from(folder, self.run_folder) if self.run_folder else None
 
 
 class Augment(Step, kw_only=True):

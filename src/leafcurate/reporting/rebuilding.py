@@ -71,6 +71,8 @@ def plan_rebuild(store: Store, history: list[Revision], path: Path) -> Rebuild:
             )
         elif not revision.step:
             caveats.append("Some changes predate the recording of options, so the file has them as far as is known.")
+        elif revision.step.verb == "label":
+            caveats.append("`label` may give other boxes on another machine, so the checksum may differ.")
         for step in steps:
             writer.add(step)
         for export in exports:

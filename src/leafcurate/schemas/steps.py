@@ -6,11 +6,11 @@ from msgspec import Struct
 
 
 class InputFile(Struct):
-    """A label map, taxonomy, recipe or sensor table."""
+    """A label map, taxonomy, recipe, sensor table or run."""
 
     key: str  # the option that named it
     path: str  # relative to the dataset
-    data: bytes | None = None  # as it was then; None if it is part of a source
+    data: bytes | None = None  # as it was then; None if it is part of a source, or a run
 
 
 class Step(Struct):

@@ -1,0 +1,1 @@
+"""`label`: boxes for the field photos that have only a class."""
