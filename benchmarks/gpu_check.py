@@ -170,7 +170,7 @@ class Checks:
         run = self.trained(f"{model}-{precision}", model, precision=precision)
         schedule = metrics_of(run)["schedule"]
         losses = [sum(float(value) for name, value in row.items() if name.startswith("train/")) for row in rows_of(run)]
-        figures = f"loss {losses[0]:.2f} to {losses[-1]:.2f}, {self.speed_of(run):.0f} images a second"
+        figures = f"loss {losses[0]:.2f} to {losses[-1]:.2f}, {self.speed_of(run):.1f} images a second"
         figures += f", batch {schedule['batch']}, ended in {schedule['precision']}"
         if self.is_cuda:
             figures += f", {torch.cuda.max_memory_allocated(self.device) / 1e9:.1f} GB"
@@ -266,7 +266,7 @@ class Checks:
         stock = self.images_a_second(
             [*map(float, peer("ultralytics_train", *arguments, python=sys.executable).split())]
         )
-        return f"yolov8s at {self.size.imgsz} px: {ours:.0f} images a second, stock Ultralytics {stock:.0f}"
+        return f"yolov8s at {self.size.imgsz} px: {ours:.1f} images a second, stock Ultralytics {stock:.1f}"
 
 
 def milliseconds_an_image(loader: Loader) -> float:

@@ -1,5 +1,6 @@
 import pytest
 import torch
+from networks import recurrence
 
 from leafcurate.detectors.config import Sensor
 from leafcurate.detectors.layers.attention import GridGraphConvolution, SpatialStateAttention
@@ -14,14 +15,6 @@ from leafcurate.detectors.layers.ssd import ssd_scan
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
-
-
-def recurrence(x, log_decay, b, c):
-    state, outputs = x.new_zeros(x.shape[0], x.shape[2], b.shape[-1], x.shape[3]), []
-    for t in range(x.shape[1]):
-        state = log_decay[:, t, :, None, None].exp() * state + b[:, t, None, :, None] * x[:, t, :, None, :]
-        outputs.append(torch.einsum("bn,bhnp->bhp", c[:, t], state))
-    return torch.stack(outputs, dim=1)
 
 
 @pytest.mark.parametrize("strength", [0.01, 1, 30])

@@ -135,8 +135,9 @@ def test_while_excel_holds_the_results_they_go_to_a_file_beside_them(tmp_path, m
             raise PermissionError(13, "Access is denied")
         return replace(self, target)
 
-    with monkeypatch.context() as patched:
-        patched.setattr(Path, "replace", refusing)
+    with monkeypatch.context() as patched, (tmp_path / "results.csv").open("w"):
+        if sys.platform != "win32":  # there, holding it open is enough
+            patched.setattr(Path, "replace", refusing)
         write_history(tmp_path, rows[:1])
         write_history(tmp_path, rows)
     assert (tmp_path / "results-latest.csv").read_text().splitlines() == ["epoch,val/map50", "1,", "2,0.5"]
