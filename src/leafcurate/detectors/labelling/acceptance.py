@@ -23,7 +23,6 @@ _LEAST_VAL_PHOTOS = 10  # accepted ones: among fewer, some rule always looks goo
 _ONE_SIDED_95_PERCENT = 1.645  # standard errors
 _MATCH_IOU = 0.5
 _BOX_CHANCES = (0.5, 0.45, 0.55, 0.4, 0.6, 0.7, 0.8)  # tried in this order, of which the first wins a draw
-_USUAL_THRESHOLD = 0.25  # for a box, where val cannot set one
 
 
 class Agreement(NamedTuple):
@@ -53,7 +52,7 @@ class Calibration(NamedTuple):
 
 class Rule(NamedTuple):
     val_photos: int
-    box_threshold: float = _USUAL_THRESHOLD
+    box_threshold: float
     calibration: Calibration | None = None
     least_completeness: float = math.inf
     on_val: Agreement | None = None  # None if no photo is accepted
@@ -77,11 +76,11 @@ def main_class(objects: Sequence[Object]) -> str:
     return Counter(item.label for item in objects).most_common(1)[0][0]
 
 
-def choose_rule(found: Sequence[Candidates], drawn: Sequence[Sequence[Object]]) -> Rule:
+def choose_rule(found: Sequence[Candidates], drawn: Sequence[Sequence[Object]], usual_threshold: float) -> Rule:
     """The rule that accepts the most of these val photos, and is still right and complete enough on them."""
     hits = [_hits(own, objects) for own, objects in zip(found, drawn, strict=True)]
     if len(found) < _LEAST_VAL_PHOTOS or not any(own.any() for own in hits):
-        return Rule(len(found))
+        return Rule(len(found), usual_threshold)
     calibration = _calibrate(np.concatenate([own.scores for own in found]), np.concatenate(hits))
     objects = np.array(list(map(len, drawn)))
     best, most = Rule(len(found), calibration.threshold_for(_BOX_CHANCES[0])), 0

@@ -17,12 +17,14 @@ from leafcurate.detectors.labelling.finder import Candidates, Finder
 from leafcurate.detectors.labelling.summary import NEW_CLASS, summarise, summarise_nothing_to_do
 from leafcurate.detectors.labelling.trained import finder_from, train_labeller
 from leafcurate.detectors.run_record import as_run, check_is_model
+from leafcurate.files.content_id import content_id
 from leafcurate.files.shell import command_line
 from leafcurate.schemas.errors import CurateError, UsageError
-from leafcurate.schemas.records import SPLITS, Object, Proposal
+from leafcurate.schemas.records import SPLITS, Labeller, Object, Proposal
 from leafcurate.schemas.summary import Summary
 
 _LEAST_TRAINING_PHOTOS = 20  # about a batch. With fewer, a detector only learns them by heart
+_ID_DIGITS = 12
 _LOCK_WAIT_SECONDS = 600  # for a merge that runs meanwhile: the training is worth the wait
 
 
@@ -45,6 +47,7 @@ def label(store: Store, run: Path | None, minutes: float | None) -> Summary:
         return summarise_nothing_to_do(store, contents)
     drawn = _drawn_photos(store, contents)
     finder = _choose_finder(store, contents, drawn, run, minutes)
+    finder = finder._replace(labeller=_having_seen(finder.labeller, drawn.ids_in("val")))
     rule = _rule_from_val(finder, drawn.splits["val"])
     proposals = _propose(store, contents, classes, finder, rule, _lesion_classes(drawn.splits))
     with store.locked(wait=_LOCK_WAIT_SECONDS):
@@ -98,7 +101,7 @@ def _choose_finder(
         return finder_from(train_labeller(store, drawn, minutes), name, store, contents, drawn)
     from leafcurate.detectors.labelling.pretrained import pretrained_finder
 
-    finder = pretrained_finder(drawn.splits["train"] + drawn.splits["val"], drawn.ids_in("val"))
+    finder = pretrained_finder(drawn.splits["train"] + drawn.splits["val"])
     finder.notes.append(
         f"To train a detector of its own, `label` needs {_LEAST_TRAINING_PHOTOS} field photos with drawn or confirmed "
         f"boxes in train and some in val. There are {len(train):,} and {len(val):,}"
@@ -106,10 +109,16 @@ def _choose_finder(
     return finder
 
 
+def _having_seen(labeller: Labeller, val_ids: list[str]) -> Labeller:
+    """The photos that set the thresholds must stay out of test too. With others, it is another labeller."""
+    val = sorted({*labeller.val, *val_ids})
+    return replace(labeller, id=content_id(" ".join([labeller.id, *val]).encode())[:_ID_DIGITS], val=val)
+
+
 def _rule_from_val(finder: Finder, val: list[Example]) -> Rule:
     """Each val photo is treated as if only its class were known."""
     photos = [photo for photo in _boxed_in_the_field(val) if main_class(photo.objects) in finder.classes]
-    return choose_rule(list(finder.find(photos)), [photo.objects for photo in photos])
+    return choose_rule(list(finder.find(photos)), [photo.objects for photo in photos], finder.usual_threshold)
 
 
 def _lesion_classes(splits: Splits) -> set[str]:

@@ -31,6 +31,7 @@ class Finder(NamedTuple):
     labeller: Labeller
     find: Callable[[Sequence[Example]], Iterator[Candidates]]
     classes: set[str]  # those of which it is known what a box encloses: a leaf, a fruit or a lesion
+    usual_threshold: float  # for a proposed box, where val cannot set one
     notes: list[str]
 
 

@@ -16,14 +16,15 @@ from leafcurate.schemas.records import Labeller
 from leafcurate.schemas.telemetry import telemetry_off
 
 MODEL = "google/owlvit-base-patch32"
-_QUERIES = ["a leaf"]
+_QUERIES = ["a leaf"]  # "a diseased leaf" and "a photo of a leaf" did no better
+_USUAL_THRESHOLD = 0.1  # on PlantDoc, a box of about this score is right half the time
 
 
-def pretrained_finder(drawn: Sequence[Example], val_ids: list[str]) -> Finder:
+def pretrained_finder(drawn: Sequence[Example]) -> Finder:
     """It knows only leaves. Drawn boxes, if there are any, show for which classes that is what is wanted."""
     require_extra("train", "transformers")
     classes = {item.label for photo in drawn for item in photo.objects}
-    return Finder(Labeller("owlvit", f"the pretrained {MODEL}", val=val_ids), _LeafFinder(), classes, [])
+    return Finder(Labeller(MODEL, f"the pretrained {MODEL}"), _LeafFinder(), classes, _USUAL_THRESHOLD, [])
 
 
 class _LeafFinder:

@@ -1,6 +1,5 @@
 """Labelling with a detector that learned from drawn boxes: the user's run, or one that is trained for the purpose."""
 
-import hashlib
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -25,7 +24,7 @@ from leafcurate.schemas.records import STAGES, Labeller
 MODEL = "aslvn"  # the quickest to learn from few photos, and its weights need only Hugging Face
 DEFAULT_MINUTES = 10
 _RUNS = "cache/labelling"
-_ID_DIGITS = 12
+_USUAL_THRESHOLD = 0.25  # on PlantDoc's val, a box of about this score is right half the time
 
 
 def train_labeller(store: Store, drawn: TrainingData, minutes: float | None) -> Path:
@@ -34,7 +33,7 @@ def train_labeller(store: Store, drawn: TrainingData, minutes: float | None) -> 
 
     options = TrainOptions(model=MODEL, minutes=minutes or DEFAULT_MINUTES)
     runs = store.root / _RUNS
-    run = runs / hashlib.sha256(f"{digest_of(drawn)} {options.minutes:g}".encode()).hexdigest()[:_ID_DIGITS]
+    run = runs / content_id(f"{digest_of(drawn)} {options.minutes:g}".encode())
     busy = FileError(store.root, "another `curate label` is training on this dataset")
     with blaming(runs), take_lock(runs / ".lock", 0, busy):
         if not (run / METRICS).is_file():
@@ -47,7 +46,7 @@ def train_labeller(store: Store, drawn: TrainingData, minutes: float | None) -> 
 
 def finder_from(run: Path, name: str, store: Store, contents: Contents, data: TrainingData) -> Finder:
     train, val, notes = _seen_by(run, store, contents, data)
-    labeller = Labeller(content_id(weights_of(run).read_bytes())[:_ID_DIGITS], name, train, val)
+    labeller = Labeller(content_id(weights_of(run).read_bytes()), name, train, val)
     network = load_network(run)
     config = network.config
     diseases = {config.disease(label, stage) for label in config.classes for stage in STAGES}
@@ -56,7 +55,7 @@ def finder_from(run: Path, name: str, store: Store, contents: Contents, data: Tr
         for found in detect(network, photos, "Finding boxes"):
             yield candidates_from(found.boxes, found.scores, found.classes)
 
-    return Finder(labeller, find, diseases, notes)
+    return Finder(labeller, find, diseases, _USUAL_THRESHOLD, notes)
 
 
 def _seen_by(run: Path, store: Store, contents: Contents, data: TrainingData) -> tuple[list[str], list[str], list[str]]:
