@@ -37,6 +37,7 @@ class ModelConfig(Struct, kw_only=True):
     tile: int | None = None  # a larger photo is cut into tiles of this side
     pruned: bool = False  # its layers are as wide as its weights say
     confidence: float = DEFAULT_CONFIDENCE  # with the best F1 on val
+    context_weight: float = 0  # how far a box's class follows the other boxes of its photo
     stage_counts: dict[str, list[int]] = {}  # each label's training boxes that are early, middle and late
     stage_classes: bool = False  # the labels end in their stage
     readings: list[list[float]] | None = None  # on val: for each true state, how often the model saw each state

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from leafcurate.augment.sample import GREY, Size
 from leafcurate.detectors.config import ModelConfig
 from leafcurate.detectors.inference.seams import join_tiles
+from leafcurate.detectors.inference.voting import scores_in_context, voted_boxes
 from leafcurate.files.images import Pixels, resize
 from leafcurate.parallel.executors import thread_pool
 from leafcurate.parallel.progress import counting
@@ -20,7 +21,7 @@ from leafcurate.schemas.tiles import tile_windows
 Floats = NDArray[np.float32]
 
 LEAST_CONFIDENCE = 0.001  # as is usual for mAP, which needs the whole curve
-_SAME_OBJECT_IOU = 0.6  # for suppression: leaves of one plant overlap by more than the usual 0.45
+_SAME_OBJECT_IOU = 0.5  # for suppression: leaves of one plant overlap by more than the usual 0.45
 _MOST_CANDIDATES = 3000  # before suppression, whose time grows with their square
 _MOST_DETECTIONS = 1000
 _BATCH_PIXELS = 8 * 320**2  # larger batches leave a processor's cache
@@ -157,20 +158,31 @@ def _detect_in_tiles(network: Network, picture: Picture, side: int) -> Detection
 
 
 def decode(config: ModelConfig, outputs: Outputs, index: int, size: Size) -> Detections:
-    all_scores = outputs.scores[index]
-    anchors, classes = np.nonzero(all_scores > LEAST_CONFIDENCE)
-    order = np.argsort(-all_scores[anchors, classes], kind="stable")[:_MOST_CANDIDATES]
-    anchors, classes = anchors[order], classes[order]
     scale = np.tile(np.divide(size, fitted(size, config.imgsz)), 2)
-    boxes = np.clip(outputs.boxes[index][anchors] * scale, 0, np.tile(size, 2)).astype(np.float32)
+    boxes = np.clip(outputs.boxes[index] * scale, 0, np.tile(size, 2)).astype(np.float32)
+    confidences = outputs.scores[index].max(1)
+    anchors = np.flatnonzero((confidences > LEAST_CONFIDENCE) & (boxes[:, 2:] > boxes[:, :2]).all(1))
+    anchors = anchors[_best_candidates(confidences[anchors])]
+    scores = outputs.scores[index][anchors]
+    boxes, scores = voted_boxes(boxes[anchors], scores), scores_in_context(scores, config.context_weight)
+    rows, classes = np.nonzero(scores > LEAST_CONFIDENCE)
+    best = _best_candidates(scores[rows, classes])
+    rows, classes = rows[best], classes[best]
     if outputs.stages is None:
-        stages = np.ones((len(anchors), len(STAGES)), np.float32)
+        stages = np.ones((len(rows), len(STAGES)), np.float32)
     else:
-        stages = outputs.stages[index][anchors]
+        stages = outputs.stages[index][anchors[rows]]
     stages = stages * _learned_stages(config, has_head=outputs.stages is not None)[classes]
     stages /= np.maximum(stages.sum(1, keepdims=True), np.finfo(np.float32).tiny)
-    found = Detections(boxes, all_scores[anchors, classes], classes, stages)
-    found = found.take((boxes[:, 2:] > boxes[:, :2]).all(1))
+    return _one_box_an_object(Detections(boxes[rows], scores[rows, classes], classes, stages))
+
+
+def _best_candidates(scores: Floats) -> NDArray[np.intp]:
+    return np.argsort(-scores, kind="stable")[:_MOST_CANDIDATES]
+
+
+def _one_box_an_object(found: Detections) -> Detections:
+    """For each class apart."""
     of_class = (np.flatnonzero(found.classes == class_id) for class_id in np.unique(found.classes))
     kept = [rows[_unsuppressed(found.boxes[rows], found.scores[rows])] for rows in of_class]
     return found.take(np.sort(np.concatenate([np.empty(0, np.intp), *kept]))[:_MOST_DETECTIONS])

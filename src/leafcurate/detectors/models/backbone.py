@@ -1,5 +1,7 @@
 """A timm model as a detector's backbone."""
 
+from typing import Self
+
 import torch
 from torch import Tensor, nn
 
@@ -29,6 +31,14 @@ class Backbone(nn.Module):
     def forward(self, images: Tensor) -> list[Tensor]:
         maps = self.features((images - self.mean) / self.deviation)
         return [maps[level] for level in self.levels]
+
+    def train(self, mode: bool = True) -> Self:
+        """A frozen norm keeps its pretrained statistics too."""
+        super().train(mode)
+        for module in self.modules():
+            if isinstance(module, nn.BatchNorm2d) and not module.weight.requires_grad:
+                module.eval()
+        return self
 
     def freeze_up_to(self, stride: int) -> None:
         """Whatever timm calls its layers, the early ones are those on which the early map depends."""

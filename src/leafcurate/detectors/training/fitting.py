@@ -21,6 +21,7 @@ from leafcurate.detectors.evaluation.subsets import unscored_notes
 from leafcurate.detectors.hardware import choose_device, choose_loader_workers, choose_precision
 from leafcurate.detectors.inference.detections import detect
 from leafcurate.detectors.inference.torch_network import TorchNetwork
+from leafcurate.detectors.inference.voting import context_weight
 from leafcurate.detectors.libraries.host import ultralytics_contained
 from leafcurate.detectors.models.build import build
 from leafcurate.detectors.monitoring.progression import count_readings, learn_rates
@@ -105,6 +106,7 @@ def _plan(data: TrainingData, options: TrainOptions, work: Path, start: Starting
         switches=switches,
         sensors=_sensors(train) if switches.get("sensors") else [],
         tile=data.tile,
+        context_weight=context_weight(example.objects for example in train),
         stage_counts=_stage_counts(train),
         stage_classes=data.stage_classes,
     )

@@ -12,7 +12,7 @@ from leafcurate.augment.steps.geometry import Flip, Zoom
 from leafcurate.augment.steps.tone import Brightness
 from leafcurate.curation.examples.splits import Example
 from leafcurate.curation.examples.training_data import TrainingData
-from leafcurate.detectors.config import INHERITED, SCRATCH, TIMM, TrainOptions
+from leafcurate.detectors.config import INHERITED, SCRATCH, STRIDE, TIMM, TrainOptions
 from leafcurate.detectors.models.registry import STOCK, model_named
 from leafcurate.schemas.boxes import area
 
@@ -22,6 +22,8 @@ _CPU_SIZES = (256, 320, 416)
 _LEARNABLE_SIDE = 24  # pixels: three cells of the finest map
 _WARM_UP = 0.05  # of the run
 _PLATEAU_EPOCHS = 3
+# Until each share of the run, the share of `imgsz` to train at. A start at half of it cost more than it saved.
+_GROWING_SIZES = ((0.5, 0.75), (0.75, 0.875))
 
 
 class Schedule(Struct, kw_only=True):
@@ -41,6 +43,11 @@ class Schedule(Struct, kw_only=True):
     softmax_gain: float = 1.0
     backbone_rate: float = 0.4  # times `rate`, for a pretrained timm backbone
     frozen_stride: int = 0  # such a backbone does not learn up to its map of this stride
+    growing: bool = False  # the early steps take smaller images, so that more of them fit the time
+
+    def imgsz_at(self, progress: float, imgsz: int) -> int:
+        shares = (share for until, share in _GROWING_SIZES if self.growing and progress < until)
+        return math.ceil(next(shares, 1) * imgsz / STRIDE) * STRIDE
 
     def rate_at(self, progress: float, epochs_done: float, fitnesses: list[float]) -> float:
         """`progress` is the share of the run that is over. On a CPU the whole run may be two epochs."""
@@ -93,8 +100,9 @@ def choose_schedule(options: TrainOptions, device: str, draws: int, start: str) 
     else:
         usual = Schedule(batch=min(16 * (device.count(",") + 1), max(draws // 4, 2)))
         if device == "cpu":
+            minutes = options.minutes or (None if options.epochs else _CPU_MINUTES)
             # The first layers cost the most and have the least to learn.
-            usual = replace(usual, minutes=None if options.epochs else _CPU_MINUTES, frozen_stride=8)
+            usual = replace(usual, minutes=minutes, frozen_stride=8, growing=options.augment and bool(minutes))
         if options.model.startswith("rtdetr"):
             usual = replace(usual, rate=1e-4)  # as in its own paper: a transformer diverges at more
         elif start == SCRATCH:

@@ -12,6 +12,7 @@ import cv2
 import msgspec
 import torch
 from torch import distributed
+from torch.nn import functional as F
 
 from leafcurate.detectors import run_folder
 from leafcurate.detectors.evaluation.scoring import match
@@ -149,7 +150,11 @@ class Trainer(OwnDataTrainer):
         return Loader(StreamDataset(stream, self.job.config), self.sampler, batch_size, self.job.schedule.workers)
 
     def preprocess_batch(self, batch: Batch) -> dict[str, torch.Tensor]:
-        return tensors_of(batch, self.device)
+        tensors = tensors_of(batch, self.device)
+        imgsz = self.job.schedule.imgsz_at(self.progress, self.job.config.imgsz)
+        if imgsz != self.job.config.imgsz:  # the boxes are shares of the image, so they stay
+            tensors["img"] = F.interpolate(tensors["img"], imgsz, mode="bilinear")
+        return tensors
 
     def build_optimizer(self, *args: Any, **kwargs: Any) -> Any:
         optimizer, schedule = super().build_optimizer(*args, **kwargs), self.job.schedule
