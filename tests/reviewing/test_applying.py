@@ -8,6 +8,7 @@ from support import BLIGHT, BOX, by_path, encoded, field_files, jpeg, kinds, lab
 from leafcurate.curation.store import Store
 from leafcurate.reviewing.applying import apply
 from leafcurate.reviewing.changes import Edited, replay_edits
+from leafcurate.reviewing.conflicts import Side, conflict_sides, overruled_by
 from leafcurate.reviewing.queues import QUICK, SLOW
 from leafcurate.reviewing.states import NO_CLASS, ImageState, initial_states
 from leafcurate.reviewing.suspects import suspects
@@ -22,10 +23,12 @@ class Editor:
         self.opened = self.store.read()
         self.states = initial_states(self.opened)
 
-    def edit(self, path, objects=None, *tags, suggestions=(), identities=None):
+    def edit(self, path, objects=None, *tags, suggestions=(), identities=None, wrong_files=()):
         if objects is None:
             objects = self.states[self.ids[path]].objects
-        self.states[self.ids[path]] = ImageState(objects, {*tags}, [*suggestions], identities)
+        self.states[self.ids[path]] = ImageState(
+            objects, {*tags}, [*suggestions], identities, wrong_files={*wrong_files}
+        )
         return self
 
     def close(self):
@@ -123,6 +126,42 @@ def test_a_conflict_is_ended_by_confirming_one_copy_or_excluding_the_other(tmp_p
     assert exported(dataset, tmp_path) == 8
 
 
+def test_each_copy_in_a_conflict_keeps_its_own_class_though_the_other_is_richer(tmp_path):
+    richer = labelme(shape(MOLD, ((7.5, 15), (37.5, 45)), flags={"late": True}), image="copy.jpg", size=(240, 180))
+    dataset = with_copy(tmp_path, MOLD)
+    dataset.merge(write(tmp_path / "source", {"copy.json": richer}))
+    assert [seen(dataset, path)[0][0] for path in ("p0.jpg", "copy.jpg")] == [BLIGHT, MOLD]
+
+
+def test_a_copy_whose_box_was_moved_is_released_by_excluding_its_rival(tmp_path):
+    dataset = with_copy(tmp_path, MOLD)
+    Editor(dataset).edit("p0.jpg", [Object(BLIGHT, (12.0, 20.0, 50.0, 66.0))]).edit("copy.jpg", None, "exclude").close()
+    assert by_path(dataset)["p0.jpg"].annotation == "boxed"
+
+
+def test_one_of_two_identical_files_is_overruled_for_good_though_neither_has_a_box(tmp_path):
+    dataset = merged(tmp_path, {"Tomato___Late_blight/a.jpg": jpeg(), "Tomato___Leaf_Mold/a.jpg": jpeg()})
+    [[blight, mold]] = conflict_sides(Store(dataset.path).read())
+    assert (mold.statement, overruled_by(mold, [blight, mold])) == (MOLD, [blight])
+    Editor(dataset).edit("Tomato___Leaf_Mold/a.jpg", wrong_files=map(str, blight.files)).close()
+    dataset.merge(tmp_path / "source")
+    [image] = dataset.images()
+    assert (image.status, image.annotation, image.image_label) == ("kept", "unlabelled", MOLD)
+
+
+def test_where_all_sides_name_the_same_class_the_right_one_overrules_all_others():
+    first, second, third = Side("a", [], MOLD, []), Side("b", [], MOLD, []), Side("c", [], BLIGHT, [])
+    assert overruled_by(first, [first, second, third]) == [third]
+    assert overruled_by(first, [first, second]) == [second]
+
+
+def test_a_photo_with_a_class_is_held_back_when_its_last_box_is_deleted(tmp_path):
+    dataset = merged(tmp_path, {"Tomato___Late_blight/a.jpg": encoded(picture(size=LARGE, field=False))})
+    assert len(dataset.images()[0].objects) == 1
+    Editor(dataset).edit("Tomato___Late_blight/a.jpg", [], "confirm").close()
+    assert dataset.images()[0].annotation == "unconfirmed"
+
+
 def test_nearly_identical_photos_that_disagree_are_shown_together(tmp_path):
     contents = Store(merged(tmp_path, field_files(range(4), labels=(BLIGHT, MOLD))).path).read()
     first, second, third, _ = images = sorted(contents.images)
@@ -169,7 +208,7 @@ def test_a_held_back_photo_keeps_its_edits_and_waits_until_it_is_confirmed(tmp_p
     dataset.split()
     drawn = [Object(BLIGHT, (12.0, 20.0, 50.0, 66.0))]
     notes = Editor(dataset).edit("p0.jpg", drawn).edit("bare.jpg", drawn).close().notes
-    assert any("until you tag it confirm" in note and "p0.jpg" in note and "bare.jpg" in note for note in notes)
+    assert any("until you confirm it" in note and "p0.jpg" in note and "bare.jpg" in note for note in notes)
     assert (exported(dataset, tmp_path), seen(dataset, "p0.jpg")[0][2]) == (9, drawn[0].box)
     assert len(QUICK["unlabelled"](None, Store(dataset.path).read()).reasons) == 2
     Editor(dataset).edit("p0.jpg", None, "confirm").edit("bare.jpg", [*drawn, Object(MOLD, OTHER_BOX)]).close()

@@ -1,18 +1,17 @@
-"""The real App, MongoDB, Chromium and labelme."""
+"""The real server, MongoDB and labelme. test_plugin.py has the browser."""
 
 import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
-from urllib.request import urlopen
+from urllib.request import Request, urlopen
 
-import psutil
-import pymongo
 import pytest
 from PIL import Image
-from playwright.sync_api import expect
+from reviews import MONGODB, Review
 from support import (
     BLIGHT,
     BOX,
@@ -21,10 +20,10 @@ from support import (
     curate,
     encoded,
     field_files,
-    jpeg,
     labelme,
     merged,
     need,
+    not_on_windows,
     picture,
     shape,
 )
@@ -32,88 +31,10 @@ from support import (
 from leafcurate import CurateError, review
 from leafcurate.reviewing.fiftyone_editor import internals
 
+pymongo = pytest.importorskip("pymongo")
+pytestmark = not_on_windows("these start programs by `#!`, and in POSIX sessions")
+
 MOLD = "tomato/leaf_mold"
-MARKUP = "<img src=x onerror=document.title='ran'>"
-
-
-@pytest.fixture(autouse=True)
-def database(tmp_path_factory, monkeypatch):
-    monkeypatch.delenv("FIFTYONE_DATABASE_URI", raising=False)
-    monkeypatch.setenv("FIFTYONE_DATABASE_DIR", str(tmp_path_factory.getbasetemp() / "mongodb"))
-    monkeypatch.setenv("QT_QPA_PLATFORM", "offscreen")
-
-
-def hear_ctrl_c():
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background job inherits it ignored
-
-
-class Review:
-    def __init__(self, dataset, *options):
-        need("mongod", "MongoDB: micromamba create -p DIR -c conda-forge mongodb, and put DIR/bin on PATH")
-        command = [sys.executable, "-m", "leafcurate", "review", dataset.path, "--no-browser", "--no-wrong-labels"]
-        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        self.process = psutil.Popen(
-            [*command, *options], text=True, start_new_session=True, preexec_fn=hear_ctrl_c, **pipes
-        )
-        lines = []
-        while not (lines and lines[-1].startswith("Review at")):
-            lines.append(self.process.stderr.readline())
-            assert lines[-1], "".join(lines)
-        self.url, self.children = lines[-1].split()[-1], self.process.children(recursive=True)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        if self.process.poll() is None:
-            self.process.kill()
-        self.process.communicate(timeout=60)
-        assert [p for p in psutil.wait_procs(self.children, 30)[1] if p.status() != psutil.STATUS_ZOMBIE] == []
-
-    def output_without_enter(self):
-        """Its input stays open, as a terminal's does, so only Ctrl-C can have ended it."""
-        self.process.wait(timeout=60)
-        return self.process.stdout.read()
-
-    def listening(self):
-        return {
-            p.name(): c.laddr
-            for p in self.children
-            if p.is_running()
-            for c in p.net_connections()
-            if c.status == "LISTEN"
-        }
-
-
-def choose(page, field, value):
-    page.get_by_role("combobox", name=field, exact=True).focus()
-    page.keyboard.press("Control+a")
-    page.keyboard.type(value)
-    page.get_by_role("option", name=value, exact=True).click()
-
-
-def test_a_box_a_class_and_a_stage_changed_in_the_app_reach_the_next_export(tmp_path, page):
-    name = f"{MARKUP}.jpg"
-    dataset = merged(tmp_path, {name: jpeg(), f"{MARKUP}.json": labelme(shape(), image=name)})
-    with Review(dataset) as opened:
-        assert {address.ip for address in opened.listening().values()} == {"127.0.0.1"}
-        page.goto(opened.url)
-        page.get_by_text("Dismiss").click()
-        page.locator("[data-cy=looker]").first.click()
-        expect(page.locator("[data-cy=modal]").get_by_text(f"source/{name}").first).to_be_visible(timeout=30_000)
-        page.locator("[data-cy=annotate]").click()
-        page.locator("[data-cy^=annotate-label-]").click()
-        page.get_by_role("spinbutton").nth(2).fill("0.6")
-        choose(page, "label", MOLD)
-        choose(page, "stage", "middle")
-        assert page.title() != "ran"
-        printed = opened.process.communicate("\n", timeout=60)[0]
-    assert ": boxes moved (1), classes changed (1), stages changed (1)\n" in printed
-    dataset.export(tmp_path / "out", "coco")
-    exported = json.loads((tmp_path / "out/annotations/instances_train.json").read_text())
-    [box] = exported["annotations"]
-    assert (box["bbox"], box["stage"]) == (pytest.approx([10, 20, 60, 40], abs=0.01), "middle")
-    assert [category["name"] for category in exported["categories"]] == [MOLD]
 
 
 def test_no_edit_makes_no_revision_and_an_edit_survives_a_kill(tmp_path):
@@ -147,6 +68,40 @@ def test_no_edit_makes_no_revision_and_an_edit_survives_a_kill(tmp_path):
     assert "images excluded" in picked_up.stdout
     assert "on a box and not on its photo" in picked_up.stdout
     assert [by_path(dataset)[f"p{n}.jpg"].status for n in range(3)] == ["excluded", "kept", "excluded"]
+
+
+@pytest.fixture
+def external_mongodb(tmp_path, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    folder = tmp_path / "external"
+    folder.mkdir()
+    command = [need(*MONGODB), "--dbpath", folder, "--bind_ip", "127.0.0.1", "--port", str(port), "--nounixsocket"]
+    monkeypatch.setenv("FIFTYONE_DATABASE_URI", f"mongodb://127.0.0.1:{port}")
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
+        yield server
+        server.kill()
+
+
+def save(url, *changes):
+    """As the plug-in's page does."""
+    server, _, name = url.partition("/datasets/")
+    body = {"operator_uri": "@leafcurate/review/save", "dataset_name": name, "params": {"changes": changes}}
+    request = Request(f"{server}/operators/execute", json.dumps(body).encode(), {"Content-Type": "application/json"})
+    assert json.load(urlopen(request))["error"] is None
+
+
+def test_an_external_mongodb_holds_the_review_and_is_left_running(tmp_path, external_mongodb):
+    dataset = merged(tmp_path, field_files([0]))
+    with Review(dataset) as opened, pymongo.MongoClient(os.environ["FIFTYONE_DATABASE_URI"]) as client:
+        assert "mongod" not in opened.listening()
+        sample = client.fiftyone[client.fiftyone.datasets.find_one()["sample_collection_name"]].find_one()
+        change = {"sample": str(sample["_id"]), "field": "labels", "key": "0123456789abcdef01234567"}
+        for time, label in [(2, MOLD), (2, MOLD), (1, BLIGHT)]:  # sent twice, and then an older one arrives
+            save(opened.url, change | {"value": {"label": label, "bounding_box": [0.5, 0.5, 0.2, 0.2]}, "time": time})
+        assert "boxes added (1)" in opened.end()
+    assert [item.label for item in dataset.images()[0].objects] == [BLIGHT, MOLD]
+    assert external_mongodb.poll() is None
 
 
 def test_the_private_names_that_we_use_are_still_there():
@@ -201,16 +156,19 @@ def labelme_that(tmp_path, monkeypatch, script):
     program.chmod(0o755)
     monkeypatch.setenv("PATH", str(program.parent))
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("QT_QPA_PLATFORM", "offscreen")
 
 
-def test_labelme_saves_a_change_and_saving_without_one_is_no_revision(tmp_path, monkeypatch, caplog):
+def test_labelme_saves_a_change_and_saving_without_one_is_no_revision(tmp_path, monkeypatch):
     dataset = merged(tmp_path, field_files([0]))
     labelme_that(tmp_path, monkeypatch, DRIVER.format(edit="pass"))
     assert "unchanged" in review(dataset, "labelme").title
     edit = f"shape.label = '{MOLD}'; shape.flags['late'] = True; shape.points[1] += QtCore.QPointF(5, 0)"
+    edit += "; window._docks.flag_list.findItems('confirm', QtCore.Qt.MatchExactly)[0].setCheckState(QtCore.Qt.Checked)"
     labelme_that(tmp_path, monkeypatch, DRIVER.format(edit=edit))
-    review(dataset, "labelme")
-    assert "labelme ended" not in caplog.text
+    ended = curate("review", dataset.path, "--with", "labelme", "--where", "path = 'p0.jpg'")
+    assert (ended.returncode, "labelme ended" in ended.stderr) == (0, False)
+    assert "boxes moved (1), classes changed (1), stages changed (1), images confirmed (1)" in ended.stdout
     [image] = dataset.images()
     assert (image.objects[0].label, image.objects[0].stage, boxes_of(image)) == (MOLD, "late", [(10, 20, 55, 60)])
 

@@ -9,7 +9,9 @@ import leafcurate
 from leafcurate.cli.options import DatasetPath, Where
 from leafcurate.cli.printing import print_step, print_summary
 
-_VIEWS = "Open at conflicts, duplicates, doubtful, unlabelled, stages, unknown, poor, wrong, errors or excluded."
+_VIEWS = (
+    "Open at conflicts, duplicates, proposed, doubtful, unlabelled, stages, unknown, poor, wrong, errors or excluded."
+)
 
 
 def review(

@@ -12,8 +12,9 @@ from leafcurate.curation.resolve.annotations import resolve_annotations
 from leafcurate.curation.resolve.edits import main_origin, origins_in_force
 from leafcurate.curation.resolve.precedence import best_origin
 from leafcurate.curation.store import Contents, Store
+from leafcurate.files.shell import command_line
 from leafcurate.reviewing.changes import RECLASSED, RESTAGED, Edited, replay_edits
-from leafcurate.reviewing.conflicts import conflicting_copies, statement
+from leafcurate.reviewing.conflicts import conflict_sides, conflicting_copies, overruled_by
 from leafcurate.reviewing.states import NO_CLASS, TAGS, ImageState, initial_states, label_choices
 from leafcurate.schemas import boxes
 from leafcurate.schemas.records import Image, Object, Review
@@ -37,7 +38,7 @@ def apply(store: Store, revision: int, states: dict[str, ImageState]) -> Summary
             collector.add(opened.images[image_id], initial[image_id], state)
         changed, notes = False, collector.notes()
         if collector.changes:
-            contents.reviews = [r for r in collector.reviews.values() if r.decision or r.objects is not None]
+            contents.reviews = [r for r in collector.reviews.values() if r != Review(r.image)]
             notes += resolve_annotations(contents)
             if collector.counts.keys() & {_RESTORED, _WITHDRAWN}:
                 were_excluded = {image.id for image in opened.images.values() if image.status == "excluded"}
@@ -51,9 +52,8 @@ def apply(store: Store, revision: int, states: dict[str, ImageState]) -> Summary
     if len(collector.changes) > len(listed):
         listed.append(f"and {len(collector.changes) - len(listed)} more images")
     table = {change: {"count": count} for change, count in collector.counts.items()}
-    return Summary(
-        title=title, table=table, notes=[*listed, *notes, f"`curate undo {store.root}` reverses all of this"]
-    )
+    undo = command_line("curate", "undo", store.root)
+    return Summary(title=title, table=table, notes=[*listed, *notes, f"`{undo}` reverses all of this"])
 
 
 class _EditCollector:
@@ -64,7 +64,8 @@ class _EditCollector:
         self.reviews = {review.image: review for review in contents.reviews}
         self.resolve_label = cache(Taxonomy(*contents.settings.taxonomies).resolve)
         self.labels = {NO_CLASS, *label_choices(opened), *label_choices(contents)}
-        self.conflict_of = {image.id: copies for copies in conflicting_copies(opened) for image in copies}
+        self.copies_of = {image.id: copies for copies in conflicting_copies(opened) for image in copies}
+        self.sides_of = {side.image: sides for sides in conflict_sides(opened) for side in sides}
         self.excluded = {image_id for image_id, state in states.items() if state.verdict == "exclude"}
         self.counts = Counter[str]()
         self.changes: list[str] = []  # a line for each changed image
@@ -90,7 +91,8 @@ class _EditCollector:
         if "confirm" in final.tags:
             self._confirm(opened, edited)
         decided = final.verdict != initial.verdict
-        if not edited.counts and not decided:
+        wrong_files = [o.place for o in self.origins.get(opened.id, []) if str(o.place) in final.wrong_files]
+        if not (edited.counts or decided or wrong_files):
             return
         if image is None:
             self._note(opened, "Clash: the image left the dataset during the review, so its edits are not applied")
@@ -100,12 +102,15 @@ class _EditCollector:
         if edited.counts:
             review.objects, review.replaces = edited.objects, best_origin(self.origins[image.id]).objects
             review.unconfirmed = self._stays_held_back(image, edited)
+        if wrong_files:
+            review.wrong_files = sorted({*review.wrong_files, *wrong_files})
+            edited.counts["identical files overruled"] += len(wrong_files)
         if decided:
             review.decision = final.verdict
             review.wrong_copy = final.verdict == "exclude" and self._has_a_rival(image)
             edited.counts[_CHANGE_OF_VERDICT[final.verdict]] += 1
         if review.unconfirmed and review.decision != "exclude":
-            self._note(image, "Edits are saved, but the photo is held back until you tag it confirm")
+            self._note(image, "Edits are saved, but the photo is held back until you confirm it")
         if edited.clash:
             self._note(image, "Clash: a box was also changed during the review, and the review's edit is kept")
         if not (image.in_use or review.decision or decided):
@@ -169,7 +174,7 @@ class _EditCollector:
             self._note(image, "The tag accept_stage did nothing, as no box without a stage has a suggested one")
 
     def _confirm(self, image: Image, edited: Edited) -> None:
-        if not edited.objects and not edited.counts and image.image_label:
+        if not edited.objects and image.image_label:
             self._note(image, "A photo with a class is not confirmed as empty (box it, or exclude it)")
         elif not _lacks_a_class(edited):
             edited.objects = [replace(item, provenance="review") for item in edited.objects]
@@ -177,21 +182,30 @@ class _EditCollector:
 
     def _has_a_rival(self, image: Image) -> bool:
         """Whether a copy that stays says something else. Without one, excluding the image means the whole photo."""
-        staying = {copy.id for copy in self.conflict_of.get(image.id, [])} - self.excluded
-        said = statement(self.origins[image.id])
-        return any(statement(self.origins[copy]) != said for copy in staying if copy in self.origins)
+        sides = self.sides_of.get(image.id, [])
+        staying = {copy.id for copy in self.copies_of.get(image.id, [])} - self.excluded
+        overruled = (wrong for side in sides if side.image in staying for wrong in overruled_by(side, sides))
+        return any(side.image == image.id for side in overruled)
+
+    def _rivals_are_excluded(self, image: Image) -> bool:
+        sides = self.sides_of[image.id]
+        rivals = (wrong for side in sides if side.image == image.id for wrong in overruled_by(side, sides))
+        return all(side.image in self.excluded for side in rivals)
 
     def _stays_held_back(self, image: Image, edited: Edited) -> bool:
         """An edit may be the first of many. Only one that says what the copies disagree on ends a conflict."""
         if _lacks_a_class(edited):
-            self._note(image, "A box still needs a class (choose one, or type a new one under new_class)")
+            self._note(image, "A box still needs a class (choose one, or type a new one)")
             return True
+        if image.image_label and not edited.objects:
+            return True  # it would teach that a photo of its class shows nothing
         if _CONFIRMED in edited.counts:
             return False
-        if image.id not in self.conflict_of:
+        if image.id not in self.sides_of:
             return not image.fully_labelled
         lacked_boxes = best_origin(self.origins[image.id]).annotation != "boxed"
-        return lacked_boxes or not edited.counts.keys() & {RECLASSED, RESTAGED}
+        decided = edited.counts.keys() & {RECLASSED, RESTAGED} or self._rivals_are_excluded(image)
+        return lacked_boxes or not decided
 
 
 def _lacks_a_class(edited: Edited) -> bool:

@@ -35,7 +35,7 @@ def pair_objects(before: list[Object], after: list[Object]) -> dict[int, int]:
 
     pairs = boxes.match_boxes([o.box for o in before], [o.box for o in after], _SAME_OBJECT_IOU, prefer=likeness)
     # A box that was dragged clear of its old place still has its size.
-    unpaired = [old for old in range(len(before)) if old not in pairs.values()]
+    unpaired = sorted(set(range(len(before))) - set(pairs.values()))
     for new, item in enumerate(after):
         same_size = [old for old in unpaired if new not in pairs and _dragged(before[old], item)]
         if same_size:

@@ -7,7 +7,7 @@ import threading
 import time
 import webbrowser
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,7 +18,7 @@ from leafcurate.parallel.process import ctrl_c_handler
 from leafcurate.reviewing import labelme_editor, model_views
 from leafcurate.reviewing.applying import apply
 from leafcurate.reviewing.conflicts import conflict_sets
-from leafcurate.reviewing.fiftyone_editor import app
+from leafcurate.reviewing.fiftyone_editor import app, notebook
 from leafcurate.reviewing.fiftyone_editor.database import connect
 from leafcurate.reviewing.fiftyone_editor.slow_views import adding_in_background
 from leafcurate.reviewing.queues import ALL, QUICK, SLOW, VIEWS, Finder
@@ -31,7 +31,6 @@ from leafcurate.schemas.summary import Summary
 log = logging.getLogger(__name__)
 
 EDITORS = ("fiftyone", "labelme")
-_AUTOSAVE_SECONDS = 4  # the App saves every three
 
 
 @dataclass
@@ -89,7 +88,7 @@ def review(
         job = _Review(workspace, contents, _choose(contents, where), view, finders)
         if editor == labelme_editor.NAME:
             return _in_labelme(job)
-        return _in_fiftyone(job, port, browser, while_open or _wait_for_user)
+        return _in_fiftyone(job, port, browser, while_open)
 
 
 def _choose(contents: Contents, where: str | None) -> set[str] | None:
@@ -140,28 +139,36 @@ def _in_labelme(job: _Review) -> Summary:
     return _apply_session(workspace, session)
 
 
-def _in_fiftyone(job: _Review, port: int | None, browser: bool, while_open: Callable[[str], object]) -> Summary:
+def _in_fiftyone(job: _Review, port: int | None, browser: bool, while_open: Callable[[str], object] | None) -> Summary:
     require_extra("review", "fiftyone")
     workspace, finders, port = job.workspace, dict(job.slow_finders), app.free_port(port)
+    in_cell = browser and notebook.in_notebook()
     with app.serving(port, workspace.folder / "app.log") as wait_until_ready:
         connect()
         from leafcurate.reviewing.fiftyone_editor.copy import FiftyOneCopy
 
-        copy = FiftyOneCopy(workspace.store, job.contents, job.chosen)
+        copy = FiftyOneCopy(workspace, job.contents, job.chosen)
         session = copy.load({name: job.queue(find) for name, find in QUICK.items()})
         workspace.begin(session)
         if job.view in finders:
             copy.add_view(job.view, job.queue(finders.pop(job.view)))
         wait_until_ready()
         url = f"http://{app.ADDRESS}:{port}{copy.page(job.view)}"
-        if browser:
+        shown = notebook.shown_in_cell(copy.view(job.view), port) if in_cell else nullcontext()
+        if browser and not in_cell:
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
         slow_views = adding_in_background(workspace.store, job.contents, job.chosen, finders, copy.add_view)
-        with slow_views, suppress(KeyboardInterrupt):
-            while_open(url)
+        wait = while_open or (_wait_in_cell if in_cell else _wait_for_user)
+        with shown, slow_views, suppress(KeyboardInterrupt):
+            wait(url)
     summary = _apply_session(workspace, session)
     copy.keep_if_untouched()
     return summary
+
+
+def _wait_in_cell(_: str) -> None:
+    with suppress(NotImplementedError):  # a notebook that is run as a batch has nobody to ask
+        input("Edits are saved as you go. Press Enter here, or stop the cell, to apply them.")
 
 
 def _wait_for_user(url: str) -> None:
@@ -171,7 +178,5 @@ def _wait_for_user(url: str) -> None:
     with suppress(KeyboardInterrupt), ctrl_c_handler(signal.default_int_handler):
         log.log(level, f"Review at {url}\nEdits are saved as you go. Press Enter or Ctrl-C here to apply them.")
         if not sys.stdin.readline():
-            threading.Event().wait()  # with no keyboard, until Ctrl-C or a kill
-    with ctrl_c_handler(signal.SIG_IGN):  # an impatient second Ctrl-C would lose the last edit
-        log.info("Waiting for the App's last save")
-        time.sleep(_AUTOSAVE_SECONDS)
+            while True:  # with no keyboard, until Ctrl-C or a kill. On Windows, Ctrl-C ends a sleep but no other wait
+                time.sleep(60)

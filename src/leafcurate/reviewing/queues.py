@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from leafcurate.curation.audit.quality import faults_of
-from leafcurate.curation.resolve.edits import origins_in_force
 from leafcurate.curation.resolve.groups import duplicate_sets
+from leafcurate.curation.resolve.proposals import review_order
 from leafcurate.curation.store import Contents, Store
 from leafcurate.parallel.pool import EVERY_CORE
-from leafcurate.reviewing.conflicts import conflict_sets, statement
+from leafcurate.reviewing.conflicts import conflict_sides
 from leafcurate.reviewing.states import Queue, reviewable_images
 from leafcurate.schemas.records import Image
 from leafcurate.schemas.taxonomy import Taxonomy
@@ -21,7 +21,7 @@ _DOUBTFUL_BELOW = 0.8  # an automatic box of less confidence is exported, but is
 _FAULT_WEIGHTS = {"blank": 3, "inverted": 2}  # these are useless, while a blurred or tiny photo may still teach
 # The most nearly finished first.
 _WHY_UNFINISHED = {
-    "unconfirmed": "was edited, but is not yet tagged confirm",
+    "unconfirmed": "was edited, but is not yet confirmed",
     "incomplete": "lost a box when it was merged",
     "held_back": "comes from a source that is held back",
     "unlabelled": "has no labels",
@@ -34,16 +34,17 @@ class View(NamedTuple):
 
 
 VIEWS = {
-    "conflicts": View("Label conflicts", "Copies disagree. Tag the right one confirm, or the wrong one exclude."),
-    "duplicates": View("Duplicate groups", "Each kept photo, then its copies. Tag one keep if it is no copy."),
-    "doubtful": View("Doubtful automatic boxes", "Draw or move the box and tag the photo confirm, or exclude."),
-    "unlabelled": View("Unlabelled images", "Draw or mend every box, and then tag the photo confirm."),
-    "stages": View("Suggested stages", "Estimates from the share of lesion. Tag a photo accept_stage to take one."),
+    "conflicts": View("Label conflicts", "Copies disagree. Say which is right."),
+    "duplicates": View("Duplicate groups", "Each kept photo, then its copies. Say if one is not a copy."),
+    "proposed": View("Proposed boxes", "Model-labelled. Mend the boxes, draw any that are missing, and confirm."),
+    "doubtful": View("Doubtful automatic boxes", "Draw or move the box and confirm the photo, or exclude it."),
+    "unlabelled": View("Unlabelled images", "Draw or mend every box, and then confirm the photo."),
+    "stages": View("Suggested stages", "Estimates from the share of lesion. Accept those that are right."),
     "unknown": View("Unknown labels", "Choose another class, or rename them all with curate relabel."),
-    "poor": View("Poor photos", "Blank, blurred, tiny or in negative colours. Tag a photo exclude to leave it out."),
-    "wrong": View("Likely wrong labels", "Boxes that look like another class. Tag a photo accept_label to take it."),
+    "poor": View("Poor photos", "Blank, blurred, tiny or in negative colours. Exclude those of no use."),
+    "wrong": View("Likely wrong labels", "Boxes that look like another class, which is shown in orange."),
     "errors": View("Model errors", "The model's misses and confident extras, beside the labels."),
-    "excluded": View("Excluded in review", "Remove the exclude tag to bring a photo back."),
+    "excluded": View("Excluded in review", "Press Exclude again to bring a photo back."),
 }
 
 
@@ -56,10 +57,11 @@ def _kept(contents: Contents) -> list[Image]:
 
 
 def _conflicts(_: Store, contents: Contents) -> Queue:
-    origins = origins_in_force(contents)
-    reasons: dict[str, str] = {}
-    for number, images in enumerate(conflict_sets(contents), 1):
-        reasons |= {image.id: f"{number}: {statement(origins[image.id])}" for image in images}
+    reasons = {}
+    for number, sides in enumerate(conflict_sides(contents), 1):
+        for side in sides:
+            statements = {other.statement for other in sides if other.image == side.image}
+            reasons[side.image] = f"{number}: {' or '.join(sorted(statements))}"
     return Queue(reasons)
 
 
@@ -72,9 +74,15 @@ def _duplicates(_: Store, contents: Contents) -> Queue:
     return Queue(reasons)
 
 
+def _proposed(_: Store, contents: Contents) -> Queue:
+    return Queue(review_order(contents))
+
+
 def _doubtful(_: Store, contents: Contents) -> Queue:
-    rows = []
+    rows, proposed = [], review_order(contents)
     for image in _kept(contents):
+        if image.id in proposed:
+            continue
         confidence = min((item.confidence or 1 for item in image.objects if item.provenance == "auto"), default=1)
         if image.annotation == "unlabelled" and image.image_label:
             cause = (
@@ -131,6 +139,7 @@ def _excluded(_: Store, contents: Contents) -> Queue:
 QUICK: dict[str, Finder] = {
     "conflicts": _conflicts,
     "duplicates": _duplicates,
+    "proposed": _proposed,
     "doubtful": _doubtful,
     "unlabelled": _unlabelled,
     "stages": _stages,

@@ -26,6 +26,7 @@ class ImageState(Struct, gc=False):
     # {index in `objects`: index among the boxes that the editor was given}, from an editor that keeps track
     identities: dict[int, int] | None = None
     box_tags: set[str] = set()  # put on a box, where they mean nothing
+    wrong_files: set[str] = set()  # of identical files in a conflict, those that were overruled
 
     @property
     def verdict(self) -> Verdict:

@@ -49,6 +49,6 @@ def suspects(images: list[Image], vectors: NDArray[np.floating]) -> Queue:
     for row, label, share in ranked[: max(round(len(ranked) * _QUEUED_SHARE), _LEAST_QUEUED)]:
         image, item = owners[row]
         if label != item.label and item.provenance != "review":
-            reasons.setdefault(image.id, f"{item.label} looks like {label} ({share:.0%} of its neighbours)")
+            reasons.setdefault(image.id, f"{label}? ({share:.0%} of its neighbours; labelled {item.label})")
             suggested.setdefault(image.id, []).append(Object(label, item.box, confidence=round(share, 2)))
     return Queue(reasons, suggested)

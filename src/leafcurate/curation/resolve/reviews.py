@@ -1,5 +1,6 @@
 """What reviews mean for the images, whatever is merged afterwards."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -32,8 +33,11 @@ def _renames(review: Review, now: list[Object]) -> dict[str, str]:
     renames = dict(pairs)
     if len(renames) < len(pairs):
         return {}  # one label became two, so single boxes were changed
-    reviewed = {(item.box, item.label) for item in review.objects or [] if item.provenance == "review"}
-    corrected = {item.label for item in before for box, label in reviewed if box == item.box and label != item.label}
+    labels_at = defaultdict(set)
+    for item in review.objects or []:
+        if item.provenance == "review":
+            labels_at[item.box].add(item.label)
+    corrected = {item.label for item in before if labels_at[item.box] - {item.label}}
     return {old: new for old, new in renames.items() if old not in corrected}
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import defaultdict
+from importlib.metadata import version
 from typing import Any
 from uuid import uuid4
 
@@ -9,7 +10,9 @@ import fiftyone as fo
 from fiftyone.core.utils import to_slug
 from pymongo import UpdateOne
 
-from leafcurate.curation.store import Contents, Store
+from leafcurate.curation.store import Contents
+from leafcurate.files.text import write_json
+from leafcurate.reviewing.conflicts import conflict_sides
 from leafcurate.reviewing.fiftyone_editor import documents, internals, schema
 from leafcurate.reviewing.queues import VIEWS
 from leafcurate.reviewing.states import ImageState, Queue, initial_states, label_choices
@@ -20,13 +23,15 @@ NAME = "fiftyone"
 
 
 class FiftyOneCopy:
-    def __init__(self, store: Store, contents: Contents, chosen: set[str] | None) -> None:
+    def __init__(self, workspace: ReviewWorkspace, contents: Contents, chosen: set[str] | None) -> None:
+        store = workspace.store
         self.store, self.contents, self.chosen = store, contents, chosen
+        self.conflicts_file = workspace.folder.resolve() / "conflicts.json"
         self.states = initial_states(contents, chosen)
         root = store.root.resolve()
         self.name = f"{to_slug(f'curate {root.name[:60]}')}-{hashlib.sha256(bytes(root)).hexdigest()[:8]}"
         head = store.revision(contents.revision)
-        loaded = (contents.revision, head.tables, head.time, list(self.states))
+        loaded = (version("leafcurate"), contents.revision, head.tables, head.time, list(self.states))
         self.signature = hashlib.sha256(str(loaded).encode()).hexdigest()
         self.dataset: Any = fo.load_dataset(self.name) if fo.dataset_exists(self.name) else None
 
@@ -35,7 +40,9 @@ class FiftyOneCopy:
         if self.dataset is None or self.dataset.info.get("untouched") != self.signature:
             self._create({name: queue.among(set(self.states)) for name, queue in queues.items()})
         token = uuid4().hex
-        self.dataset.info = {"token": token}
+        conflicts = [sides for sides in conflict_sides(self.contents) if sides and sides[0].image in self.states]
+        write_json(self.conflicts_file, conflicts)
+        self.dataset.info = {"token": token, "conflicts_file": str(self.conflicts_file)}
         self.dataset.save()
         return Session(editor=NAME, revision=self.contents.revision, name=self.name, token=token, chosen=self.chosen)
 
@@ -57,12 +64,17 @@ class FiftyOneCopy:
             changes[image_id] |= {rank_field: rank, reason_field: reason}
         if boxes_field:
             for image_id, objects in queue.boxes.items():
-                changes[image_id][boxes_field] = documents.detections(self.contents.images[image_id], objects)
+                changes[image_id][boxes_field] = documents.view_boxes(
+                    name, self.contents.images[image_id].size, objects
+                )
         updates = [UpdateOne({"_id": documents.sample_id(key)}, {"$set": new}) for key, new in changes.items()]
         if updates:
             samples.bulk_write(updates)
         self.dataset.reload()
         self._save_view(name)
+
+    def view(self, name: str) -> Any:
+        return self.dataset.load_saved_view(VIEWS[name].title) if name in VIEWS else self.dataset
 
     def page(self, view: str) -> str:
         query = f"?view={to_slug(VIEWS[view].title)}" if view in VIEWS else ""

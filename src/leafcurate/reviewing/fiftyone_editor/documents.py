@@ -22,9 +22,10 @@ from leafcurate.schemas.stages import stage_named
 Document = dict[str, Any]
 
 NO_STAGE = "none"
-NEW_CLASS = "new_class"
+WHOLE_BOX = "whole_box"  # that a suggestion is for
+WRONG_FILES = "wrong_files"
 BOXES_OF_VIEW = {"wrong": "suggested", "errors": "predicted"}  # the field that holds each view's own boxes
-EDITABLE_FIELDS = ["image_id", "tags", "labels", "suggested"]
+EDITABLE_FIELDS = ["image_id", "tags", "labels", "suggested", WRONG_FILES]
 
 
 def sample_id(image_id: str) -> ObjectId:
@@ -84,22 +85,19 @@ def _without_suffix(path: str) -> str:
 
 
 def labels(image: Image) -> Document:
-    field = detections(image, image.objects)
+    field = detections(image.size, image.objects)
     for index, detection in enumerate(field["detections"]):
         detection["_id"] = _label_id(image.id, index)
     return field
 
 
-def detections(image: Image, objects: Sequence[Object]) -> Document:
+def detections(size: tuple[int, int], objects: Sequence[Object]) -> Document:
     documents = []
     for item in objects:
-        x1, y1, x2, y2 = boxes.scaled(item.box, 1 / image.size[0], 1 / image.size[1])
+        x1, y1, x2, y2 = boxes.scaled(item.box, 1 / size[0], 1 / size[1])
         documents.append(
-            embedded(
-                "Detection",
-                _id=ObjectId(),
-                attributes={},
-                tags=[],
+            new_detection(
+                ObjectId(),
                 label=item.label,
                 bounding_box=[x1, y1, x2 - x1, y2 - y1],
                 stage=item.stage or NO_STAGE,
@@ -111,9 +109,25 @@ def detections(image: Image, objects: Sequence[Object]) -> Document:
     return embedded("Detections", detections=documents)
 
 
+def new_detection(label_id: ObjectId, **fields: Any) -> Document:
+    """Fields without a value are left out: the Annotate tab draws no name on a box whose confidence is null."""
+    given = {name: value for name, value in fields.items() if value is not None}
+    return embedded("Detection", _id=label_id, attributes={}, tags=[], **given)
+
+
+def view_boxes(view: str, size: tuple[int, int], objects: Sequence[Object]) -> Document:
+    """A suggestion lies exactly on its box, and one name would hide the other. So it is drawn as the box's foot."""
+    field = detections(size, objects)
+    if view == "wrong":
+        for detection in field["detections"]:
+            x, y, width, height = detection[WHOLE_BOX] = detection["bounding_box"]
+            detection["bounding_box"] = [x, y + height, width, 0.0]
+    return field
+
+
 def state_of(image: Image, sample: Document) -> ImageState:
     """`image` is as it was loaded."""
-    labels = _detections_in(sample, "labels")
+    labels = detections_in(sample, "labels")
     unseen = {_label_id(image.id, index): index for index in range(len(image.objects))}
     identities = {}
     for index, detection in enumerate(labels):
@@ -122,17 +136,18 @@ def state_of(image: Image, sample: Document) -> ImageState:
     return ImageState(
         objects=[_object(image, detection) for detection in labels],
         tags=set(sample.get("tags") or []),
-        suggestions=[_object(image, detection) for detection in _detections_in(sample, "suggested")],
+        suggestions=[_object(image, detection, WHOLE_BOX) for detection in detections_in(sample, "suggested")],
         identities=identities,
         box_tags={tag for detection in labels for tag in detection.get("tags") or []},
+        wrong_files=set(sample.get(WRONG_FILES) or []),
     )
 
 
-def _detections_in(sample: Document, field: str) -> list[Document]:
+def detections_in(sample: Document, field: str) -> list[Document]:
     return (sample.get(field) or {}).get("detections") or []
 
 
-def _object(image: Image, detection: Document) -> Object:
-    x, y, width, height = boxes.scaled(detection.get("bounding_box") or [math.nan] * 4, *image.size)
-    label = (detection.get(NEW_CLASS) or "").strip() or detection.get("label") or ""
+def _object(image: Image, detection: Document, box_field: str = "bounding_box") -> Object:
+    x, y, width, height = boxes.scaled(detection.get(box_field) or [math.nan] * 4, *image.size)
+    label = detection.get("label") or ""
     return Object(label, boxes.around([x, y, x + width, y + height]), stage_named(detection.get("stage") or ""))

@@ -44,7 +44,8 @@ class Reconciler:
         findings = []
         if whole:
             best = max(whole, key=lambda statement: (precedence(statement.origin), statement.copy.image is image))
-            if image.annotation != "unconfirmed":  # or a review's unfinished edits would be lost
+            # A review must find its unfinished edits, and the image's own side of a conflict.
+            if image.annotation != "unconfirmed" and not disagreements:
                 _put_in_force(image, best)
             for loser in _overruled_corrections(statements, best):
                 cause = f"has other boxes than its copy {best.origin.place}, which was merged earlier"
@@ -114,7 +115,7 @@ def _same_boxes(first: list[Object], second: list[Object], image: Image) -> bool
     if len(first) != len(second) or not first:
         return len(first) == len(second)
     ours, theirs = (np.array([item.box for item in objects]) / (image.size * 2) for objects in (first, second))
-    return bool(np.abs(ours[:, None] - theirs).max(axis=2).min(axis=1).max() < ALIGNMENT_ERROR)
+    return all(np.abs(theirs - box).max(axis=1).min() < ALIGNMENT_ERROR for box in ours)
 
 
 def _overruled_corrections(statements: list[_Statement], best: _Statement) -> Iterator[Origin]:

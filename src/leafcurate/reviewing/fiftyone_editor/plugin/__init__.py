@@ -1,0 +1,1 @@
+"""Our plug-in for the FiftyOne App. Its JavaScript is served as it is written, with no build step."""
