@@ -25,3 +25,8 @@ def test_the_matrix_holds_each_pairs_iou():
 )
 def test_matching(first, second, options, pairs):
     assert match_boxes(first, second, 0.5, **options) == pairs
+
+
+def test_boxes_are_matched_also_past_the_first_block_of_rows():
+    many = [(10 * index, 0, 10 * index + 8, 8) for index in range(300)]
+    assert match_boxes(many, many[::-1], 0.5) == {299 - index: index for index in range(300)}

@@ -1,7 +1,7 @@
 """Box arithmetic, and the rule for boxes that do not fit their image."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import cycle
 from operator import mul
 from typing import Any, Literal
@@ -18,6 +18,7 @@ HAIR_PIXELS = 2.0
 HAIR_SHARE = 0.01
 MIN_SIDE_PIXELS = 0.01
 _IOU_DECIMALS = 3  # editors round coordinates, so overlaps that differ by less are equal
+_ROWS_AT_A_TIME = 128  # the whole matrix of a photo with 5,000 boxes would take a gigabyte
 
 
 def around(coordinates: Sequence[float]) -> Box:
@@ -64,20 +65,28 @@ def match_boxes(
     The closest pairs are made first. If `ranked`, `first` is in order of confidence, and each of its boxes in turn
     takes the closest that is left, as in COCO. Of equally close pairs, the one that `prefer` rates higher is made.
     """
-    overlaps = iou_matrix(first, second)
+    overlaps = dict(_overlapping(first, second, min_iou))
 
-    def priority(pair: list[int]) -> tuple[Any, ...]:
+    def priority(pair: tuple[int, int]) -> tuple[Any, ...]:
         row, column = pair
-        closeness = round(float(overlaps[row, column]), _IOU_DECIMALS)
+        closeness = round(overlaps[pair], _IOU_DECIMALS)
         return -row if ranked else 0, closeness, prefer(row, column), -row, -column
 
     pairs: dict[int, int] = {}
     taken = set()
-    for row, column in sorted(np.argwhere(overlaps >= min_iou).tolist(), key=priority, reverse=True):
+    for row, column in sorted(overlaps, key=priority, reverse=True):
         if column not in pairs and row not in taken:
             pairs[column] = row
             taken.add(row)
     return pairs
+
+
+def _overlapping(first: ArrayLike, second: ArrayLike, min_iou: float) -> Iterator[tuple[tuple[int, int], float]]:
+    rows, columns = np.asarray(first, float).reshape(-1, 4), np.asarray(second, float)
+    for start in range(0, len(rows), _ROWS_AT_A_TIME):
+        overlaps = iou_matrix(rows[start : start + _ROWS_AT_A_TIME], columns)
+        for row, column in np.argwhere(overlaps >= min_iou).tolist():
+            yield (start + row, column), float(overlaps[row, column])
 
 
 def scaled(coordinates: Iterable[float], scale_x: float, scale_y: float) -> list[float]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -25,9 +26,11 @@ class Piece(NamedTuple):
 
 def tiles_of(pixels: Pixels, objects: list[Object], side: int) -> Iterator[Piece]:
     """A box that a tile cuts is clipped to it. A mere sliver gets no box, and is painted out of the tile instead."""
+    corners = np.reshape([item.box for item in objects], (-1, 4))
     for window in tile_windows((pixels.shape[1], pixels.shape[0]), side):
         kept, slivers = [], []
-        for item in objects:
+        touching = ((corners[:, :2] < window[2:]) & (corners[:, 2:] > window[:2])).all(axis=1)
+        for item in compress(objects, touching.tolist()):
             shown = _within(item, window)
             if shown and _is_sliver(shown.box, item.box, side):
                 slivers.append(shown.box)

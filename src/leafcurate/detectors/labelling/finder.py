@@ -14,6 +14,7 @@ Floats = NDArray[np.float64]
 
 _SAME_OBJECT_IOU = 0.4  # on PlantDoc's val, 0.5 and 0.6 left more second boxes on one leaf
 _LEAST_SCORE = 0.003  # fainter detections only cost time
+_MOST_CANDIDATES = 3000  # in a photo that is searched by tiles; memory grows with their square
 _NESTED_PENALTY = 0.7  # of the score of a box wholly inside or around a better one: a part of a leaf, or a cluster
 
 
@@ -41,9 +42,10 @@ def candidates_from(boxes: NDArray[Any], scores: NDArray[Any], classes: NDArray[
     A weak detector finds leaves far better than it names their diseases: on PlantDoc's val this gave an AP50 of 0.57,
     and the detections of the photo's own class alone 0.42.
     """
-    left = [row for row in np.argsort(-scores, kind="stable") if scores[row] >= _LEAST_SCORE]
-    rows, joined, evidence = np.array(left, np.intp), [], []
-    while len(rows):
+    rows = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= _LEAST_SCORE)]
+    joined: list[Floats] = []
+    evidence = []
+    while len(rows) and len(joined) < _MOST_CANDIDATES:
         same = iou_matrix(boxes[rows[0]], boxes[rows])[0] >= _SAME_OBJECT_IOU
         same[0] = True
         members, rows = rows[same], rows[~same]
