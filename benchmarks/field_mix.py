@@ -1,9 +1,9 @@
 """Does merging lab photos into field photos give a better field detector than the field photos alone?
 
-    python benchmarks/field_mix.py OUT      18 runs of five minutes; the same command goes on after a stop
+    python benchmarks/field_mix.py OUT      three runs of five minutes for each case; it goes on after a stop
 
-Both sides have the same split of the field photos and the same minutes, and are scored on the field test photos.
-`--toy` is a proof of a minute or two, whose scores mean nothing.
+Every case has the same split of the field photos, the default recipe and the same minutes, and is scored on the field
+test photos. `--toy` is a proof of a minute or two, whose scores mean nothing.
 """
 
 import argparse
@@ -21,18 +21,21 @@ from timing import curate
 from leafcurate import Dataset
 
 FIELD = "plantdoc"
-RATIOS = "5:1:4"  # few photos to train on, as a researcher has, and enough to test on
+RATIOS = "45:25:30"  # few photos to train on, as a researcher has, and enough to choose and to test on
+TOO_RARE = "tomato/spider_mites"  # two field photos: one box would be a ninth of the mean
 LAB_ONLY_CLASS = "tomato/late_blight"
 TIMES = 15
 TOY_PHOTOS = 6  # of each class
 WARP = 0.06  # of a side: enough that a simulated photo is no copy of its original
 GOAL, TOLERANCE = 3, -1  # points of mAP50
+SAME_SCORE = 0.1  # points: `eval` folds the norms in, which rounds differently
 
 
 class Case(NamedTuple):
     crop: str
     lab_times: int  # 0 for the field photos alone
     withheld: str | None = None  # a class whose field photos only test
+    exported: bool = False
 
 
 CASES = {
@@ -40,6 +43,7 @@ CASES = {
     "tomato-merged": Case("tomato", 1),
     f"tomato-merged-{TIMES}x": Case("tomato", TIMES),
     "tomato-lab-only-class": Case("tomato", 1, LAB_ONLY_CLASS),
+    "tomato-merged-export": Case("tomato", 1, exported=True),
     "apple-alone": Case("apple", 0),
     "apple-merged": Case("apple", 1),
 }
@@ -70,6 +74,8 @@ def field_dataset(folder: Path, crop: str, toy: bool) -> Path:
         if toy:
             dataset.exclude(cap=TOY_PHOTOS)
         dataset.split(RATIOS)
+        if crop == "tomato":
+            dataset.exclude(f"label = '{TOO_RARE}'")
         dataset.path.rename(folder)
     return folder
 
@@ -97,19 +103,24 @@ def scores_of(out: Path, name: str, seed: int, given: argparse.Namespace) -> dic
     """Points of AP50 on the field test photos, for each class and as their mean."""
     case, dataset = CASES[name], Dataset(dataset_of(out, name, given))
     options = ["--model", given.model, "--seed", seed, "--imgsz", 64 if given.toy else 256]
-    options += ["--minutes", 0.05 if given.toy else given.minutes, "--epochs", 10_000]  # so that only the time ends it
-    run = out / name / f"{given.model}-{given.minutes:g}-minutes-seed-{seed}"
-    if case.lab_times:
-        options += [text for share in given.mix for text in ("--mix", share)]
-        run = run.with_name("-".join([run.name, Path(given.recipe).stem, *given.mix]))
+    options += [text for share in given.mix if case.lab_times for text in ("--mix", share)]
+    if given.minutes:
+        options += ["--minutes", 0.05 if given.toy else given.minutes, "--epochs", 10_000]  # only the time ends it
+    settings = [given.model, f"{given.minutes:g}-minutes", Path(given.recipe).stem, *given.mix, f"seed-{seed}"]
+    run, data = out / name / "-".join(settings), dataset.path
     if not (run / "eval" / "scores.json").exists():
-        dataset.augment(given.recipe if case.lab_times else "none")
-        curate("train", dataset.path, "--out", run, "--resume", *options)
+        dataset.augment(given.recipe)
+        if case.exported:
+            data = out / name / "export"
+            dataset.export(data)
+        curate("train", data, "--out", run, "--resume", *options)
         curate("eval", run, "--data", out / f"{case.crop}-field", "--out", run / "eval")
     [scored] = json.loads((run / "eval" / "scores.json").read_text())["models"]
-    assert scored["photos"] == "field photos with drawn boxes", scored["photos"]
     rows = scored["classes"] | {"mean": scored["headline"]}
-    return {label: 100 * row["figures"]["map50"]["value"] for label, row in rows.items()}
+    points = {label: 100 * row["figures"]["map50"]["value"] for label, row in rows.items()}
+    headline = 100 * json.loads((run / "metrics.json").read_text())["map50"]
+    assert abs(headline - points["mean"]) < SAME_SCORE, f"{run} reports {headline}, and scores {points['mean']}"
+    return points
 
 
 def main(given: argparse.Namespace) -> None:
@@ -117,7 +128,7 @@ def main(given: argparse.Namespace) -> None:
     for name, case in CASES.items():
         if given.cases and name not in given.cases and not (name.endswith("-alone") and case.crop in str(given.cases)):
             continue
-        runs = [scores_of(given.out, name, seed, given) for seed in range(1 if given.toy else given.seeds)]
+        runs = [scores_of(given.out, name, seed, given) for seed in given.seeds[: 1 if given.toy else None]]
         if not case.lab_times:
             means |= {(case.crop, label): statistics.fmean(run[label] for run in runs) for label in runs[0]}
         label = case.withheld or "mean"
@@ -136,9 +147,9 @@ if __name__ == "__main__":
     parser.add_argument("out", type=Path)
     parser.add_argument("--cases", nargs="+", choices=CASES, help="with their crop's field photos alone")
     parser.add_argument("--model", default="aslvn")
-    parser.add_argument("--minutes", type=float, default=5)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--minutes", type=float, default=5, help="0 for the default budget")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--mix", action="append", default=[], help="for the merged side, as for `curate train`")
-    parser.add_argument("--recipe", default="none", help="for the merged side")
+    parser.add_argument("--recipe", default="field")
     parser.add_argument("--toy", action="store_true")
     main(parser.parse_args())

@@ -9,6 +9,7 @@ from leafcurate.curation.store import Revision, Store
 from leafcurate.reporting.recording import record_export, relative_path, step_for
 from leafcurate.schemas.folders import AnyPath
 from leafcurate.schemas.records import Finding
+from leafcurate.schemas.settings import DEFAULT_RECIPE
 from leafcurate.schemas.steps import InputFile
 from leafcurate.schemas.summary import Summary
 
@@ -167,8 +168,8 @@ class Dataset:
             step.files.append(InputFile("run", relative_path(Path(run), self.path)))
         return label(Store(self.path, step), _path_or_none(run), minutes)
 
-    def augment(self, recipe: AnyPath, *, seed: int | None = None, balance: bool = False) -> Summary:
-        """Save the recipe that `export` and `train` apply: `tomato`, `apricot`, a YAML file, or `none`."""
+    def augment(self, recipe: AnyPath = DEFAULT_RECIPE, *, seed: int | None = None, balance: bool = False) -> Summary:
+        """Save the recipe that `export` and `train` apply: `field`, `tomato`, `apricot`, a YAML file, or `none`."""
         from leafcurate.augment.recipe import BUILT_IN
         from leafcurate.curation.examples.augment import NO_RECIPE, augment
 

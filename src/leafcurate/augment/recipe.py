@@ -18,8 +18,9 @@ from leafcurate.augment.steps.albumentations_step import AlbumentationsStep, alb
 from leafcurate.augment.steps.base import Step
 from leafcurate.files.text import read_yaml
 from leafcurate.schemas.errors import FileError
+from leafcurate.schemas.settings import DEFAULT_RECIPE
 
-BUILT_IN = ("tomato", "apricot")
+BUILT_IN = (DEFAULT_RECIPE, "tomato", "apricot")
 _NAME_OF = {step: name for name, step in STEPS.items()}
 _TRIES = 20  # a step with something to do is all but sure to be drawn by then
 
@@ -29,6 +30,7 @@ class _RecipeFile(Struct, kw_only=True, forbid_unknown_fields=True):
     growth: Annotated[float, Meta(ge=1, le=50)] = 2.0
     one_step: bool = False
     balance: bool = False
+    change_originals: bool = False
     seed: Annotated[int, Meta(ge=0)] = 0
     steps: Annotated[list[str | dict[str, dict[str, Any] | None]], Meta(min_length=1)]
 
@@ -39,6 +41,7 @@ class Recipe(Struct, kw_only=True):
     steps: list[Step]
     one_step: bool = False  # each copy gets one step, chosen in proportion to `p`
     balance: bool = False  # the copies go to rare classes and stages
+    change_originals: bool = False  # in training; an export still holds them as they are
     seed: int = 0
 
     def to_dict(self) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typer import Argument, Option
 import leafcurate
 from leafcurate.cli.options import DatasetPath, Fold, Ray, Seed, Workers
 from leafcurate.cli.printing import print_summary
+from leafcurate.schemas.settings import DEFAULT_RECIPE
 
 
 def dedupe(dataset: DatasetPath, workers: Workers = None, ray: Ray = None) -> None:
@@ -49,7 +50,9 @@ def split(
 
 def augment(
     dataset: DatasetPath,
-    recipe: Annotated[str, Option(metavar="tomato|apricot|FILE|none", help="A paper's recipe, or your own.")],
+    recipe: Annotated[
+        str, Option(metavar="field|tomato|apricot|FILE|none", help="Ours, a paper's, or your own.")
+    ] = DEFAULT_RECIPE,
     seed: Seed = None,
     balance: Annotated[bool, Option("--balance", help="Spend the copies on rare classes and stages.")] = False,
     workers: Workers = None,

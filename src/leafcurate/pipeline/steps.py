@@ -16,7 +16,7 @@ from leafcurate.detectors.labelling.command import check_options
 from leafcurate.detectors.run_record import check_is_model
 from leafcurate.parallel.executors import PROCESS_DIED, separate_process
 from leafcurate.schemas.errors import CurateError, FileError, UsageError
-from leafcurate.schemas.settings import split_plan
+from leafcurate.schemas.settings import DEFAULT_RECIPE, split_plan
 from leafcurate.schemas.summary import Summary
 
 T = TypeVar("T")
@@ -162,7 +162,7 @@ class Label(Step, kw_only=True, rename={"run_folder": "run"}):
 
 
 class Augment(Step, kw_only=True):
-    recipe: str
+    recipe: str = DEFAULT_RECIPE
     seed: int | None = None
     balance: bool | None = None
 

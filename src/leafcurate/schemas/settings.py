@@ -13,6 +13,7 @@ from leafcurate.schemas.names import snake
 from leafcurate.schemas.taxonomy import TaxonomyFile
 
 MAX_FOLDS = 20
+DEFAULT_RECIPE = "field"
 
 
 class LabelRules(Struct, kw_only=True):

@@ -11,8 +11,8 @@ from leafcurate.curation.examples.stream import ExampleStream
 from leafcurate.schemas.records import Object
 
 
-def photos(count, setting, source="", provenance="source"):
-    objects = [Object("x/a", (0, 0, 5, 5), provenance=provenance)]
+def photos(count, setting, source="", provenance="source", label="x/a"):
+    objects = [Object(label, (0, 0, 5, 5), provenance=provenance)]
     return [Example(f"{source}{setting}{n}", "", (9, 9), True, objects, [], setting, source) for n in range(count)]
 
 
@@ -53,6 +53,18 @@ def test_every_lab_photo_has_its_turn_before_any_has_a_second():
     drawn = Counter(draw.row for number in range(10) for draw in stream.epoch(number))
     assert [drawn[row] for row in range(130)] == [10] * 30 + [1] * 100
     assert stream.describe() == "Mix of the training examples: 75% field (30 photos), 25% lab (100 photos)"
+
+
+@pytest.mark.parametrize(("in_field", "plenty", "drawn"), [(0, 500, 50), (14, 500, 50), (15, 500, 17), (0, 10, 98)])
+def test_the_lab_share_goes_first_to_classes_that_the_field_lacks(in_field, plenty, drawn):
+    field = photos(300 - in_field, "field") + photos(in_field, "field", "b", label="x/b")
+    examples = field + photos(plenty, "lab") + photos(100, "lab", "b", label="x/b")
+    stream = ExampleStream(examples)
+    rare = range(len(examples) - 100, len(examples))
+    an_epoch = np.mean([sum(draw.row in rare for draw in stream.epoch(number)) for number in range(6)])
+    assert an_epoch == pytest.approx(drawn, abs=1)
+    assert np.array(stream.repeats())[rare].sum() / sum(stream.repeats()) == pytest.approx(drawn / 400, abs=0.02)
+    assert stream.shares()["lab"] == 0.25
 
 
 def test_a_named_source_is_limited_and_lab_photos_still_are():

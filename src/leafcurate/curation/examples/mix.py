@@ -14,6 +14,9 @@ DEFAULT_LAB_SHARE = 0.25
 MOST_SHARE_OF_ONE_PHOTO = 0.05
 # An export lists its other photos this many times over at most, to thin out a large source.
 _LEAST_SHARE = 0.01
+# Lab photos add little to a class that has this many field photos, and are all that there is for one that has none.
+ENOUGH_FIELD_PHOTOS = 15
+_NEEDED_TIMES = 5  # as often as the other lab photos, those of a class with fewer are drawn
 
 
 def parse_mix(stated: Mapping[str, float] | Iterable[str] | str | None) -> Mix:
@@ -51,3 +54,12 @@ def sampling_rates(counts: Counter[str], mix: Mix) -> dict[str, float] | None:
             return {name: mix[name] * epoch_size / counts[name] if name in limited else 1.0 for name in counts}
         limited |= over
     return None
+
+
+def favouring_needed(rate: float, needed: int, others: int) -> tuple[float, float]:
+    """A group's sampling rate as one for its needed examples and one for the others. As many are drawn in all."""
+    if not (needed and others):
+        return rate, rate
+    drawn = rate * (needed + others)
+    of_needed = min(_NEEDED_TIMES * drawn / (_NEEDED_TIMES * needed + others), 1)
+    return of_needed, (drawn - of_needed * needed) / others

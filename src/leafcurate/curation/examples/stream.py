@@ -10,7 +10,13 @@ import numpy as np
 from leafcurate.augment.recipe import Recipe
 from leafcurate.augment.sample import Donors
 from leafcurate.curation.examples.copies import donors_of, save_donors
-from leafcurate.curation.examples.mix import Mix, default_lab_share, sampling_rates
+from leafcurate.curation.examples.mix import (
+    ENOUGH_FIELD_PHOTOS,
+    Mix,
+    default_lab_share,
+    favouring_needed,
+    sampling_rates,
+)
 from leafcurate.curation.examples.splits import Example
 from leafcurate.schemas.errors import UsageError
 
@@ -20,22 +26,24 @@ class Draw(NamedTuple):
     copy: int  # 0 is the photo itself
 
 
+class _Group(NamedTuple):
+    """Examples that are drawn equally often."""
+
+    name: str  # in the mix
+    needed: bool  # lab photos of a class that has too few field photos
+
+
 class ExampleStream:
-    """The training photos and a recipe's copies of them, in the proportions of a mix.
+    """The training photos and a recipe's copies of them, in the proportions of a mix."""
 
-    Without `originals`, only the copies are drawn.
-    """
-
-    def __init__(
-        self, examples: list[Example], recipe: Recipe | None = None, mix: Mix | None = None, *, originals: bool = True
-    ) -> None:
+    def __init__(self, examples: list[Example], recipe: Recipe | None = None, mix: Mix | None = None) -> None:
         self.examples, self.recipe, self.mix = examples, recipe, mix or {}
-        self._first_copy = 0 if originals else 1
         self._check_names()
+        self._scarce_classes = _scarce_in_field(examples)
         self._groups = list(map(self._group_of, examples))
         self._first_copies = self._copies_in(0)
-        self._sizes = [count + 1 - self._first_copy for count in self._first_copies]
-        self._counts = Counter[str]()
+        self._sizes = [count + 1 for count in self._first_copies]
+        self._counts = Counter[_Group]()
         for group, size in zip(self._groups, self._sizes, strict=True):
             self._counts[group] += size
         self._rates = self._choose_rates()
@@ -46,9 +54,9 @@ class ExampleStream:
 
     def epoch(self, number: int, seed: int = 0) -> list[Draw]:
         """One epoch's draws, shuffled. A group that is over its share gives another part of itself each time."""
-        by_group: dict[str, list[tuple[int, int]]] = defaultdict(list)
+        by_group: dict[_Group, list[tuple[int, int]]] = defaultdict(list)
         for row, count in enumerate(self.copies(number)):
-            by_group[self._groups[row]] += [(row, copy) for copy in range(self._first_copy, count + 1)]
+            by_group[self._groups[row]] += [(row, copy) for copy in range(count + 1)]
         draws = []
         for group, own in by_group.items():
             taken = self._taken(group)
@@ -62,7 +70,7 @@ class ExampleStream:
     def repeats(self) -> list[int]:
         """How often a list must name each example, and each of its copies, to hold the mix and every photo in it."""
         rarest = min(filter(None, self._rates.values()), default=1.0)
-        seen, repeats = Counter[str](), []
+        seen, repeats = Counter[_Group](), []
         for group in self._groups:
             times = self._rates[group] / rarest  # a fraction is spread evenly over the group
             repeats.append(round(times * (seen[group] + 1)) - round(times * seen[group]))
@@ -80,7 +88,7 @@ class ExampleStream:
         """What lab and field photos, and each source that the mix names, make up of the examples."""
         drawn: dict[str, float] = defaultdict(float)
         for example, group, size in zip(self.examples, self._groups, self._sizes, strict=True):
-            for name in {group, example.domain}:
+            for name in {group.name, example.domain}:
                 drawn[name] += size * self._rates[group]
         total = sum(count * self._rates[group] for group, count in self._counts.items())
         return {name: round(drawn[name] / total, 3) for name in sorted(drawn)}
@@ -90,21 +98,22 @@ class ExampleStream:
         shares = self.shares()
         if len(shares) < 2:
             return None
-        photos = Counter(
-            name for example, group in zip(self.examples, self._groups, strict=True) for name in {group, example.domain}
-        )
+        photos = Counter[str]()
+        for example, group in zip(self.examples, self._groups, strict=True):
+            photos.update({group.name, example.domain})
         parts = [f"{share:.0%} {name} ({photos[name]:,} photos)" for name, share in shares.items()]
         return f"Mix of the training examples: {', '.join(parts)}"
 
     def _copies_in(self, epoch: int) -> list[int]:
         return self.recipe.copies(self.examples, epoch) if self.recipe else [0] * len(self.examples)
 
-    def _taken(self, group: str) -> int:
+    def _taken(self, group: _Group) -> int:
         return math.ceil(round(self._rates[group] * self._counts[group], 6))
 
-    def _group_of(self, example: Example) -> str:
+    def _group_of(self, example: Example) -> _Group:
         named = example.source in self.mix and example.source not in ("lab", "field")
-        return example.source if named else example.domain
+        needed = example.domain == "lab" and any(item.label in self._scarce_classes for item in example.objects)
+        return _Group(example.source if named else example.domain, needed)
 
     def _check_names(self) -> None:
         known = {"lab", "field", *(example.source for example in self.examples)}
@@ -112,13 +121,30 @@ class ExampleStream:
             if name not in known:
                 raise UsageError(f"the mix names '{name}', but the training photos have {', '.join(sorted(known))}")
 
-    def _choose_rates(self) -> dict[str, float]:
+    def _choose_rates(self) -> dict[_Group, float]:
+        rates = {}
+        for name, rate in self._rates_by_name().items():
+            needed, others = _Group(name, True), _Group(name, False)
+            rates[needed], rates[others] = favouring_needed(rate, self._counts[needed], self._counts[others])
+        return rates
+
+    def _rates_by_name(self) -> dict[str, float]:
         """The default limit on lab photos holds unless the user's own shares leave no room for it."""
+        counts = Counter[str]()
+        for group, count in self._counts.items():
+            counts[group.name] += count
         field_photos = sum(example.domain == "field" and bool(example.objects) for example in self.examples)
         for mix in ({"lab": default_lab_share(field_photos)} | self.mix, self.mix):
-            rates = sampling_rates(self._counts, mix)
+            rates = sampling_rates(counts, mix)
             if rates is not None:
                 return rates
         if self.examples:
             raise UsageError("the mix limits every training photo, and its shares add up to less than 1")
         return {}
+
+
+def _scarce_in_field(examples: list[Example]) -> set[str]:
+    field_photos = Counter[str]()
+    for example in examples:
+        field_photos.update({item.label: example.domain == "field" for item in example.objects})
+    return {label for label, count in field_photos.items() if count < ENOUGH_FIELD_PHOTOS}

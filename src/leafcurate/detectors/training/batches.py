@@ -50,7 +50,7 @@ class StreamDataset:
     def __getitem__(self, key: Key) -> dict[str, Any]:
         row, copy, epoch = key
         example, side = self.examples[row], self.config.imgsz
-        if self.recipe and copy:
+        if self.recipe and (copy or self.recipe.change_originals):
             sample = self.recipe.draw(example, self.donors, copy, epoch, side)
         else:
             sample = Sample(example, side)

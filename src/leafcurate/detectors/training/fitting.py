@@ -95,9 +95,9 @@ def _announce(job: Job, images: int) -> None:
 
 def _plan(data: TrainingData, options: TrainOptions, work: Path, start: StartingPoint | None, digest: str) -> Job:
     device, train, switches = choose_device(options.device), data.splits["train"], options.all_switches()
-    recipe, originals = choose_recipe(options, data)
+    recipe = choose_recipe(options, data)
     mix = options.mix or data.mix
-    stream = ExampleStream(train, recipe, mix, originals=originals)
+    stream = ExampleStream(train, recipe, mix)
     one_epoch = [train[draw.row] for draw in stream.epoch(0)]
     config = ModelConfig(
         model=options.model,
@@ -119,7 +119,7 @@ def _plan(data: TrainingData, options: TrainOptions, work: Path, start: Starting
     run_folder.write_weights(detector, work / FIRST_WEIGHTS)
     return Job(
         options=options, config=detector.config, schedule=schedule, recipe=recipe.to_dict() if recipe else None,
-        originals=originals, mix=mix, start=detector.start, compression=start.compression if start else None,
+        mix=mix, start=detector.start, compression=start.compression if start else None,
         revision=data.revision, digest=digest,
     )  # fmt: skip
 

@@ -45,7 +45,6 @@ class Job(Struct, kw_only=True):
     config: ModelConfig
     schedule: Schedule
     recipe: dict[str, Any] | None
-    originals: bool
     mix: Mix = {}
     start: str  # where the first weights came from
     compression: Compression | None = None
@@ -55,7 +54,7 @@ class Job(Struct, kw_only=True):
 
     def stream_of(self, train: list[Example]) -> ExampleStream:
         recipe = recipe_from_dict(self.recipe) if self.recipe else None
-        return ExampleStream(train, recipe, self.mix, originals=self.originals)
+        return ExampleStream(train, recipe, self.mix)
 
 
 class JobExamples(Struct):

@@ -18,6 +18,7 @@ from leafcurate.schemas.records import Split
 _PACKAGES = ("leafcurate", "torch", "timm", "ultralytics-opencv-headless", "pycocotools")
 # A processor scores a photo in 10 to 30 ms, so this many take at most a twentieth of each minute.
 _PHOTOS_A_MINUTE = 100
+_SIDE_PHOTOS_A_MINUTE = 20  # for a score that stands apart: its time is taken from the field photos' training
 _LEAST_SAMPLE = 100
 
 
@@ -61,12 +62,13 @@ def plan_scoring(data: Path, splits: Splits, minutes: float | None, fit_check: b
     if not subsets["val"]:
         raise FileError(data, "has no box in val to score against: all are model-labelled, difficult or seen before")
     best = next(kind for kind in HEADLINE_ORDER if kind in subsets["val"] or kind in subsets["test"])
-    most = max(round(minutes * _PHOTOS_A_MINUTE), _LEAST_SAMPLE) if minutes else None
     entries, notes = {}, []
     for split in held_out:
         prefix = "train" if fit_check else split
         for kind, examples in subsets[split].items():
             name = prefix if kind == best else f"{prefix}_{kind}"
+            a_minute = _PHOTOS_A_MINUTE if kind == best else _SIDE_PHOTOS_A_MINUTE
+            most = max(round(minutes * a_minute), _LEAST_SAMPLE) if minutes else None
             whole = name == "test" and kind != "automatic"
             entries[name] = examples if whole else _sample(examples, most)
             if len(entries[name]) < len(examples):

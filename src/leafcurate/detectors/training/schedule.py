@@ -8,13 +8,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from leafcurate.augment.recipe import Recipe, load_recipe
-from leafcurate.augment.steps.geometry import Flip, Zoom
-from leafcurate.augment.steps.tone import Brightness
 from leafcurate.curation.examples.splits import Example
 from leafcurate.curation.examples.training_data import TrainingData
 from leafcurate.detectors.config import INHERITED, SCRATCH, STRIDE, TIMM, TrainOptions
 from leafcurate.detectors.models.registry import STOCK, model_named
 from leafcurate.schemas.boxes import area
+from leafcurate.schemas.settings import DEFAULT_RECIPE
 
 _CPU_MINUTES = 30
 _PAPERS_SIZE = 640
@@ -85,8 +84,6 @@ _PAPERS = {
         batch=32, optimizer="Adam", rate=1e-3, weight_decay=0, warm_up_epochs=0, decay="plateau", **_ULTRALYTICS
     ),
 }
-# For data with no recipe. Each image is drawn once an epoch, in its original's place.
-LIGHT = Recipe(name="light", growth=2, steps=[Flip(p=0.5), Zoom(p=0.7), Brightness(p=0.7)])
 
 
 def _paper(options: TrainOptions) -> str | None:
@@ -122,10 +119,10 @@ def choose_imgsz(options: TrainOptions, device: str, train: list[Example]) -> in
     return next((size for size in _CPU_SIZES if size * small >= _LEARNABLE_SIDE), _CPU_SIZES[-1])
 
 
-def choose_recipe(options: TrainOptions, data: TrainingData) -> tuple[Recipe | None, bool]:
-    """The recipe, and whether the originals are drawn beside its copies."""
+def choose_recipe(options: TrainOptions, data: TrainingData) -> Recipe | None:
     if not options.augment or data.fit_check:
-        return None, True
+        return None
     paper = _paper(options)
-    recipe = load_recipe(paper) if paper else data.recipe or LIGHT
-    return replace(recipe, seed=recipe.seed + options.seed), recipe is not LIGHT
+    recipe = load_recipe(paper) if paper else data.recipe
+    recipe = recipe or replace(load_recipe(DEFAULT_RECIPE), growth=1)  # an epoch still shows each photo once
+    return replace(recipe, seed=recipe.seed + options.seed)

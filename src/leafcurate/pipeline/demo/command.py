@@ -19,7 +19,7 @@ merge:
   sources:
 {sources}
 split: {{ratios: "7:2:1"}}
-augment: {{recipe: tomato}}
+augment: {{recipe: field}}
 export:
   - {{out: yolo, format: yolo}}
   - {{out: coco, format: coco}}
