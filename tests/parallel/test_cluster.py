@@ -14,6 +14,7 @@ from leafcurate import CurateError, Dataset, audit
 from leafcurate.parallel.pool import choose_workers, map_shards
 from leafcurate.schemas.errors import FileError
 
+pytest.importorskip("ray")
 ROWS = list(range(10_000))
 
 

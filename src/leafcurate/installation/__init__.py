@@ -1,0 +1,1 @@
+"""`doctor`: what is installed, what it can use, and the line that mends each fault."""
