@@ -50,8 +50,8 @@ def identify(location: Path, dataset: Path, name: str, entries: list[Entry], int
 def _locations(location: Path, dataset: Path) -> list[str]:
     source, dataset = location.resolve(), dataset.resolve()
     paths = [str(source)]
-    if source.anchor == dataset.anchor:  # so that the two may be moved together
-        paths.append(os.path.relpath(source, dataset))
+    if source.anchor == dataset.anchor:  # so that the two may be moved together, also to another system
+        paths.append(Path(os.path.relpath(source, dataset)).as_posix())
     return [_digest(os.fsencode(path)) for path in paths]
 
 
