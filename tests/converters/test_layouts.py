@@ -13,7 +13,7 @@ import numpy as np
 import py7zr
 import pytest
 from PIL import Image
-from support import (
+from support import not_on_windows, (
     BLIGHT,
     BOX,
     YOLO_ROW,
@@ -103,13 +103,19 @@ def test_litter_and_wrapping_folders_have_no_effect(tmp_path):
     assert (boxes_by_path(dataset), kinds(dataset)) == ({"download/果园 一/a.jpg": [BOX]}, [])
 
 
-def test_plantdoc_as_published(tmp_path):
+@pytest.mark.parametrize("zipped", [True, pytest.param(False, marks=not_on_windows("no folder there holds its names"))])
+def test_plantdoc_as_published(tmp_path, zipped):
     names = ["latest?cb=1.jpg", "a%20b.JPG.jpg", "x.png.jpg", "n" * 200 + ".jpg", "CON.jpg"]
     files = {f"TRAIN/{name}": jpeg(seed) for seed, name in enumerate(names)}
     files |= {f"TRAIN/{name[:-4]}.xml": voc(BOX, name="Tomato leaf late blight", image=name) for name in names}
     rows = [f"{name},100,80,Tomato leaf late blight,10,20,50,60" for name in [*names, "absent.jpg"]]
     files["train_labels.csv"] = "\n".join(["filename,width,height,class,xmin,ymin,xmax,ymax", *rows])
-    dataset = merged(tmp_path, files)
+    if zipped:
+        with zipfile.ZipFile(tmp_path / "PlantDoc.zip", "w") as archive:
+            for name, content in files.items():
+                archive.writestr(name, content)
+    dataset = Dataset(tmp_path / "dataset")
+    dataset.merge(tmp_path / "PlantDoc.zip" if zipped else write(tmp_path / "PlantDoc", files))
     assert [(boxes_of(image), image.origins[0].split) for image in dataset.images()] == [([BOX], "train")] * 5
     assert kinds(dataset) == ["missing_image"]
     dataset.export(tmp_path / "out")

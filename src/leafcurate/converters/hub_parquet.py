@@ -67,6 +67,7 @@ def _describe(path: Path) -> tuple[list[str], Names]:
 
     with _reading(path), path.open("rb") as file:
         schema = pl.read_parquet_schema(file)
+        file.seek(0)  # on Windows, polars reads on from where it stopped
         features = pl.read_parquet_metadata(file).get("huggingface", "{}")
     images = [
         name
