@@ -13,7 +13,7 @@ import numpy as np
 import py7zr
 import pytest
 from PIL import Image
-from support import not_on_windows, (
+from support import (
     BLIGHT,
     BOX,
     YOLO_ROW,
@@ -25,6 +25,7 @@ from support import not_on_windows, (
     kinds,
     labelme,
     merged,
+    not_on_windows,
     picture,
     shape,
     symlink,
