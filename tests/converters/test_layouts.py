@@ -254,12 +254,19 @@ def test_a_source_that_gives_nothing_is_an_error_and_leaves_no_dataset(tmp_path,
     assert not (tmp_path / "dataset").exists()
 
 
-@pytest.mark.parametrize("name", ["b.jpg?w=300", "b.jpg?v=1.5", "b.JPG_w=300", "b"])
+NO_QUERY = not_on_windows("no file there can have ? in its name")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param("b.jpg?w=300", marks=NO_QUERY), pytest.param("b.jpg?v=1.5", marks=NO_QUERY), "b.JPG_w=300", "b"],
+)
 def test_a_photo_saved_from_the_web_without_a_true_suffix(tmp_path, name):
     dataset = merged(tmp_path, {name: jpeg(), "b.xml": voc(BOX, image=name), "LICENSE": "text", "b.jpg.bak": jpeg(1)})
     assert (boxes_by_path(dataset), kinds(dataset)) == ({name: [BOX]}, [])
 
 
+@not_on_windows("its paths are far longer than Windows allows")
 def test_folders_nested_past_the_limit_are_refused_and_the_rest_is_read(tmp_path):
     source = write(tmp_path / "source", FIELD)
     folders = [f"{source}{'/d' * depth}" for depth in range(1, 1101)]
