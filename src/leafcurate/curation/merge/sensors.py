@@ -102,10 +102,15 @@ def _by_time(contents: Contents, origins: list[Origin], table: SensorTable) -> J
         gaps = [later[0] - earlier[0] for earlier, later in pairwise(log)] or [_NEAR_AT_LEAST]
         reach[plot] = min(max(statistics.median_low(gaps), _NEAR_AT_LEAST), _NEAR_AT_MOST)
     pairs = []
+    plots_of: dict[tuple[str, ...], list[str | None]] = {}  # a folder's photos share the answer, and plots may be many
     for origin in origins:
         captured = contents.images[origin.image].captured
-        plots = [plot for plot in logs if _in_plot(origin, plot)]
-        if len(logs) == 1 and not any(key.name == "plot" for key in origin.keys):
+        stated = [key.value for key in origin.keys if key.name == "plot"]
+        place = (origin.source, posixpath.dirname(origin.path), *stated)
+        if place not in plots_of:
+            plots_of[place] = [plot for plot in logs if _in_plot(origin, stated, plot)]
+        plots = plots_of[place]
+        if len(logs) == 1 and not stated:
             plots = list(logs)
         if captured and len(plots) == 1:
             log, time = logs[plots[0]], datetime.fromisoformat(captured)
@@ -118,8 +123,7 @@ def _by_time(contents: Contents, origins: list[Origin], table: SensorTable) -> J
     return pairs, [(row, why) for row in table.rows if row.line not in used]
 
 
-def _in_plot(origin: Origin, plot: str | None) -> bool:
-    stated = [key.value for key in origin.keys if key.name == "plot"]
+def _in_plot(origin: Origin, stated: list[str], plot: str | None) -> bool:
     if plot is None:
         return True
     return name_key(plot) in map(name_key, stated) if stated else _in_folder_of(origin, plot)
