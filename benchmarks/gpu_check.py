@@ -81,11 +81,11 @@ def judged(passed: bool, figures: str) -> str:
 
 
 def rows_of(run: Path) -> list[dict[str, str]]:
-    return list(csv.DictReader((run / "results.csv").read_text().splitlines()))
+    return list(csv.DictReader((run / "results.csv").read_text("utf-8").splitlines()))
 
 
 def metrics_of(run: Path) -> dict[str, Any]:
-    return json.loads((run / "metrics.json").read_text())
+    return json.loads((run / "metrics.json").read_text("utf-8"))
 
 
 class Checks:

@@ -10,6 +10,7 @@ import inputs
 from timing import curate, lend_ultralytics_a_font, peer, print_row, scratch_folder, seconds
 
 from leafcurate import Dataset, compress, evaluate, monitor, predict, train
+from leafcurate.detectors.compression.onnx_export import add_onnx_copy
 from leafcurate.pipeline.demo.orchard import write_orchard
 
 SIDE = 256
@@ -28,6 +29,7 @@ def main() -> None:
         orchard.split()
         yolo, aslvn = scratch / "yolov8s", scratch / "aslvn"
         train(leaves, "yolov8s", yolo, epochs=1, imgsz=SIDE, pretrained=False)
+        add_onnx_copy(yolo)  # as any run but a short trial has
         train(orchard, "aslvn", aslvn, epochs=3, imgsz=96, pretrained=False)
         jobs = {
             "predict, 50 photos": (["predict", yolo, small], partial(predict, yolo, small), ["predict", small]),

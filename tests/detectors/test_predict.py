@@ -1,12 +1,17 @@
 import json
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
+from networks import model_of
 from PIL import Image
 from support import encoded, write
 
 from leafcurate import CurateError, Dataset, Predictor, predict
+from leafcurate.detectors import run_folder
+from leafcurate.detectors.compression.onnx_export import add_onnx_copy
 from leafcurate.schemas.boxes import iou
 
 
@@ -82,11 +87,40 @@ def test_a_pickle_in_place_of_the_weights_is_not_run(tmp_path, run, diseased):
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_finished_run_predicts_on_a_cpu_without_torch(tmp_path, run, diseased):
+    code = "import sys, leafcurate as l; l.predict(*sys.argv[2:], out=sys.argv[1], device='cpu'); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code, tmp_path / "out", run, *diseased], text=True).split()
+    assert ("onnxruntime" in modules, "torch" in modules) == (True, False)
+
+
+def test_a_runs_onnx_copy_follows_its_config_and_gives_way_to_other_weights(tmp_path, run):
+    changed = shutil.copytree(run, tmp_path / "run")
+    write(changed, {"config.json": json.dumps(json.loads((run / "config.json").read_bytes()) | {"confidence": 0.123})})
+    predictor = Predictor(changed, device="cpu")
+    assert (predictor.network.runtime, predictor.config.confidence) == ("ONNX Runtime, cpu", 0.123)
+    detector = run_folder.load(changed)
+    next(detector.parameters()).data += 1
+    run_folder.save(detector, changed)
+    assert Predictor(changed, device="cpu").network.runtime == "PyTorch, cpu"
+    assert Predictor(write(changed, {"best.onnx": b"damaged"}), device="cpu").network.runtime == "PyTorch, cpu"
+
+
+def test_a_model_that_does_not_export_faithfully_gets_no_onnx_copy(tmp_path, capfd):
+    detector = model_of("yolo26n")  # its head has no bins
+    detector.config.imgsz = 64
+    run_folder.save(detector, tmp_path)
+    add_onnx_copy(tmp_path)
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["best.safetensors", "config.json"]
+    assert capfd.readouterr() == ("", "")
+
+
 def test_arrays_pil_images_and_a_lone_weights_file_give_the_commands_boxes(tmp_path, run, diseased):
     photo = Image.open(next(iter(diseased))).resize((200, 150))
     photo.save(tmp_path / "a.png")
     predict(run / "best.safetensors", tmp_path / "a.png", out=tmp_path / "out", confidence=0.05)
-    expected = [(item["label"], item["box"]) for item in results(tmp_path / "out")[0]["objects"]]
+    expected = [
+        (item["label"], pytest.approx(item["box"], abs=0.02)) for item in results(tmp_path / "out")[0]["objects"]
+    ]
     predictor = Predictor(shutil.copy(run / "best.safetensors", tmp_path / "mine.safetensors"), confidence=0.05)
     sideways = photo.transpose(Image.Transpose.ROTATE_90)
     sideways.getexif()[0x0112] = 6

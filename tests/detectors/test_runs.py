@@ -55,7 +55,7 @@ def test_a_run_resumed_within_an_epoch_ends_with_the_same_weights_though_the_dat
         train(dataset, "aslvn", run, **QUICK | {"epochs": 4}, resume=True)
     summary = train(dataset, "aslvn", run, **QUICK, resume=True)
     torch.testing.assert_close(*(load_file(folder / "best.safetensors") for folder in (run, tmp_path / "whole")))
-    assert len((run / "results.csv").read_text().splitlines()) == 4
+    assert len((run / "results.csv").read_text("utf-8").splitlines()) == 4
     assert train(dataset, "aslvn", run, **QUICK, resume=True) == summary
 
 
@@ -82,7 +82,7 @@ def test_a_run_that_runs_out_of_memory_goes_on_with_half_the_batch_and_says_so(t
     sizes = with_faulty_loss(monkeypatch, fault)
     summary = train(dataset, "yolov8n", tmp_path / "run", epochs=2, imgsz=64, batch=16, pretrained=False)
     assert sizes == [11, 8, 3, 8, 4, 4, 3]
-    written = json.loads((tmp_path / "run/metrics.json").read_text())
+    written = json.loads((tmp_path / "run/metrics.json").read_text("utf-8"))
     assert (written["options"]["batch"], written["schedule"]["batch"], written["epochs_run"]) == (16, 4, 2)
     note = "The GPU ran out of memory with a batch of 8, so the run went on with 4"
     assert note in summary.notes
@@ -140,7 +140,7 @@ def test_while_excel_holds_the_results_they_go_to_a_file_beside_them(tmp_path, m
             patched.setattr(Path, "replace", refusing)
         write_history(tmp_path, rows[:1])
         write_history(tmp_path, rows)
-    assert (tmp_path / "results-latest.csv").read_text().splitlines() == ["epoch,val/map50", "1,", "2,0.5"]
+    assert (tmp_path / "results-latest.csv").read_text("utf-8").splitlines() == ["epoch,val/map50", "1,", "2,0.5"]
     assert len(caplog.messages) == 1
     write_history(tmp_path, rows)
     assert [file.name for file in tmp_path.iterdir()] == ["results.csv"]
@@ -158,7 +158,7 @@ def test_all_folds_give_a_mean_and_test_each_photo_once(tmp_path, dataset):
     table = train(dataset, "bsmamba", tmp_path / "run", **QUICK | {"epochs": 1}, fold="all").table
     assert list(table) == ["fold 1", "fold 2", "mean", "deviation"]
     assert list(evaluate(tmp_path / "run").table)[2:] == ["run, mean", "run, deviation"]
-    scored = json.loads((tmp_path / "run/eval/scores.json").read_text())["models"]
+    scored = json.loads((tmp_path / "run/eval/scores.json").read_text("utf-8"))["models"]
     assert [fold["headline"]["images"] for fold in scored] == [8, 8]
 
 
@@ -192,7 +192,7 @@ def test_the_presets_follow_the_papers():
 
 def test_a_preset_trains_with_its_optimizer_and_recipe(tmp_path, dataset):
     train(dataset, "yolov8n", tmp_path / "run", preset="paper", epochs=1, imgsz=64, pretrained=False)
-    written = json.loads((tmp_path / "run/metrics.json").read_text())
+    written = json.loads((tmp_path / "run/metrics.json").read_text("utf-8"))
     assert (written["schedule"]["optimizer"], written["recipe"]["name"], written["dataset_revision"]) == (
         "SGD",
         "tomato",

@@ -18,5 +18,5 @@ def test_run_trains_with_two_loader_workers_as_on_a_gpu(tmp_path):
     ended = subprocess.run(command, capture_output=True, text=True, check=False)
     assert ended.returncode == 0, ended.stderr
     assert "Warning" not in ended.stderr
-    written = json.loads((tmp_path / "run/metrics.json").read_text())
+    written = json.loads((tmp_path / "run/metrics.json").read_text("utf-8"))
     assert (written["schedule"]["workers"], written["epochs_run"]) == (2, 2)

@@ -18,4 +18,4 @@ ULTRALYTICS_SETTINGS = {
 
 
 def require_training() -> None:
-    require_extra("train", "torch", "torchvision", "ultralytics", "timm", "safetensors")
+    require_extra("train", "torch", "torchvision", "ultralytics", "timm", "safetensors", "onnx", "onnxruntime")

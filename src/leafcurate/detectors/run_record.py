@@ -9,10 +9,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from leafcurate.files.atomic import write_atomically
+from leafcurate.files.content_id import content_id
 from leafcurate.files.text import read_json
 from leafcurate.schemas.errors import FileError
 
 WEIGHTS = "best.safetensors"
+ONNX_COPY = "best.onnx"  # of the weights, for predicting without torch
 CONFIG = "config.json"
 METRICS = "metrics.json"
 HISTORY = "results.csv"
@@ -70,6 +72,10 @@ def as_run(model: Path) -> Path:
 
 def weights_of(model: Path) -> Path:
     return model if is_onnx(model) or is_weights_file(model) else model / WEIGHTS
+
+
+def weights_checksum(run: Path) -> str:
+    return content_id((run / WEIGHTS).read_bytes())
 
 
 def data_record(model: Path) -> DataRecord:

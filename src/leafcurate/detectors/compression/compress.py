@@ -20,7 +20,7 @@ from leafcurate.detectors.training.job import Compression, StartingPoint
 from leafcurate.detectors.training.metrics import Metrics
 from leafcurate.detectors.training.runs import train_once
 from leafcurate.files.text import read_json, write_json
-from leafcurate.schemas.errors import FileError, UsageError, require_extra
+from leafcurate.schemas.errors import FileError, UsageError
 from leafcurate.schemas.folders import check_is_free
 from leafcurate.schemas.summary import Summary
 
@@ -64,7 +64,6 @@ def compress(run: Path, options: CompressOptions) -> Summary:
     )  # fmt: skip
     training.check()
     require_training()
-    require_extra("train", "onnx", "onnxruntime")
     if not (options.resume and (out / DATA_RECORD).is_file()):
         check_is_free(out, "add --resume to go on with it, or " if (out / DATA_RECORD).is_file() else "")
     with open_training_data(data, record.fold, None, record.revision) as opened:

@@ -14,10 +14,14 @@ import onnx
 import torch
 
 from leafcurate.curation.examples.splits import Example
-from leafcurate.detectors.inference.detections import Floats, Outputs, batch_of
+from leafcurate.detectors import run_folder
+from leafcurate.detectors.config import STRIDE
+from leafcurate.detectors.inference.detections import Floats, Network, Outputs, batch_of
 from leafcurate.detectors.inference.onnx_network import OnnxNetwork, feeds
-from leafcurate.detectors.inference.torch_network import Deployed
+from leafcurate.detectors.inference.torch_network import Deployed, TorchNetwork
+from leafcurate.detectors.libraries.host import ultralytics_contained
 from leafcurate.detectors.models.base import Detector
+from leafcurate.detectors.run_record import ONNX_COPY, weights_checksum
 from leafcurate.files.atomic import replacing, write_atomically
 from leafcurate.schemas.telemetry import telemetry_off
 
@@ -27,6 +31,9 @@ with telemetry_off():
 _OPSET = 18
 _BINS = 16
 _CALIBRATION_PHOTOS = 64
+_MOST_EXPORT_ERROR = 1e-3  # of an output's largest value: above rounding, and under a pixel
+
+_log = logging.getLogger(__name__)
 
 
 class _MeanBin(torch.nn.Module):
@@ -38,7 +45,7 @@ class _MeanBin(torch.nn.Module):
         return (weights * torch.arange(float(_BINS))[:, None]).sum(2) / weights.sum(2)
 
 
-def export_onnx(detector: Detector, file: Path) -> None:
+def export_onnx(detector: Detector, file: Path, **metadata: str) -> None:
     config, deployed = detector.config, Deployed(copy.deepcopy(detector).fuse(verbose=False)).eval()
     deployed.detector.head.dynamic, deployed.detector.head.dfl = True, _MeanBin()
     inputs = {"images": torch.zeros(2, 3, config.imgsz, config.imgsz)}
@@ -57,8 +64,30 @@ def export_onnx(detector: Detector, file: Path) -> None:
         )  # fmt: skip
     model = onnx.load_from_string(traced.getvalue())
     parameters = sum(parameter.numel() for parameter in detector.parameters())
-    onnx.helper.set_model_props(model, {"config": msgspec.json.encode(config).decode(), "parameters": str(parameters)})
+    metadata |= {"config": msgspec.json.encode(config).decode(), "parameters": str(parameters)}
+    onnx.helper.set_model_props(model, metadata)
     write_atomically(file, model.SerializeToString())
+
+
+def add_onnx_copy(run: Path) -> None:
+    """Only one that gives the run's own outputs. Not every stock model or timm backbone can be traced."""
+    try:
+        with ultralytics_contained(), replacing(run / ONNX_COPY) as partial:
+            detector = run_folder.load(run)
+            export_onnx(detector, partial, weights_checksum=weights_checksum(run))
+            _check_same_outputs(TorchNetwork(detector), OnnxNetwork(partial))
+    except Exception as error:  # those of torch and ONNX Runtime share no base class
+        _log.debug("%s gets no %s: %s", run, ONNX_COPY, error)
+
+
+def _check_same_outputs(original: Network, exported: Network) -> None:
+    """On a batch and a shape that it was not traced with."""
+    side = original.config.imgsz
+    images = np.random.default_rng(0).integers(256, size=(1, side, side + STRIDE, 3), dtype=np.uint8)
+    readings = np.array([[sensor.mean for sensor in original.config.sensors]], np.float32)
+    for expected, found in zip(original(images, readings), exported(images, readings), strict=True):
+        if expected is not None and found is not None:
+            np.testing.assert_allclose(found, expected, atol=_MOST_EXPORT_ERROR * np.abs(expected).max())
 
 
 class _Calibration(quantization.CalibrationDataReader):

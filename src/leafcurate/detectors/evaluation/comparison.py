@@ -130,7 +130,7 @@ def _evaluate(
     device: str | None,
 ) -> Evaluated:
     device = None if is_onnx(model) else device
-    network = None if _is_predictions(model) else load_network(model, device=device)
+    network = None if _is_predictions(model) else load_network(model, device=device, as_torch=True)  # for heat maps
     # Timed twice, some seconds apart: another program's burst of work can last through one timing.
     first_ms = latency(network, examples[0]) if network else 0
     if network:

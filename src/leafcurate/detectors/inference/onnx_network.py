@@ -31,6 +31,7 @@ class OnnxNetwork:
         if not {"config", "parameters"} <= stated.keys():
             raise FileError(file, "was not made by `curate compress`, so its classes and outputs are unknown")
         self.config, self.parameters = parse_json(stated["config"], file, ModelConfig), int(stated["parameters"])
+        self.weights_checksum = stated.get("weights_checksum")
 
     def __call__(self, images: Pixels, sensors: Floats) -> Outputs:
         return Outputs(*self.session.run(None, feeds(self.config, images, sensors)))

@@ -19,7 +19,7 @@ from leafcurate.detectors.config import ALL_FOLDS, TrainOptions
 from leafcurate.detectors.evaluation.folds import over_folds, usual_kind
 from leafcurate.detectors.evaluation.scoring import EVALUATOR
 from leafcurate.detectors.evaluation.subsets import DESCRIPTIONS
-from leafcurate.detectors.run_record import METRICS, WEIGHTS, check_is_model, data_record, fold_runs, is_onnx
+from leafcurate.detectors.run_record import METRICS, ONNX_COPY, WEIGHTS, check_is_model, data_record, fold_runs, is_onnx
 from leafcurate.detectors.training.job import JOB, UNFINISHED, Job, StartingPoint
 from leafcurate.detectors.training.metrics import Metrics
 from leafcurate.files.shell import command_line
@@ -27,6 +27,8 @@ from leafcurate.files.text import read_json, write_json
 from leafcurate.schemas.errors import FileError, UsageError
 from leafcurate.schemas.folders import check_is_free
 from leafcurate.schemas.summary import Summary
+
+_LEAST_IMAGES_FOR_ONNX = 1000  # a shorter run is a trial, which the export's few seconds would slow
 
 _log = logging.getLogger(__name__)
 
@@ -45,7 +47,13 @@ def train_with(data: Path, run: Path, options: TrainOptions) -> Summary:
         options, start = _fine_tuning(Path(options.from_run), options)
     check_run(run, options)
     if options.fold != ALL_FOLDS:
-        return _summarise(run, train_once(data, run, options, start=start))
+        metrics = train_once(data, run, options, start=start)
+        images_seen = metrics.epochs_run * len(data_record(run).train)
+        if images_seen >= _LEAST_IMAGES_FOR_ONNX and not (run / ONNX_COPY).exists():
+            from leafcurate.detectors.compression.onnx_export import add_onnx_copy
+
+            add_onnx_copy(run)
+        return _summarise(run, metrics)
     plan = Store(data).head().settings.split if is_dataset(data) else None
     if not plan or not plan.folds:
         command = command_line("curate", "split", data, "--folds", 5)
