@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from leafcurate.dataset import Dataset, audit
     from leafcurate.detectors.api import Predictor, compress, evaluate, load_detector, monitor, predict, train
+    from leafcurate.installation.command import doctor
     from leafcurate.parallel.progress import show_progress
     from leafcurate.pipeline.demo.command import demo
     from leafcurate.pipeline.run import run_pipeline
@@ -21,6 +22,7 @@ __all__ = [
     "audit",
     "compress",
     "demo",
+    "doctor",
     "evaluate",
     "load_detector",
     "monitor",
@@ -40,6 +42,7 @@ _MODULE_OF = {
     "audit": "dataset",
     "compress": "detectors.api",
     "demo": "pipeline.demo.command",
+    "doctor": "installation.command",
     "evaluate": "detectors.api",
     "load_detector": "detectors.api",
     "monitor": "detectors.api",

@@ -12,6 +12,7 @@ from leafcurate.cli import (
     audit,
     curation,
     describing,
+    doctor,
     editing,
     history,
     labelling,
@@ -61,6 +62,7 @@ for command in (
     history.undo,
     training.run,
     training.demo,
+    doctor.doctor,
 ):
     app.command(command.__name__.removesuffix("_images"))(command)
 

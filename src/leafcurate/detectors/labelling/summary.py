@@ -6,6 +6,7 @@ from leafcurate.curation.notes import title_for, waiting_notes
 from leafcurate.curation.store import Contents, Store
 from leafcurate.detectors.labelling.acceptance import LEAST_PRECISION, LEAST_RECALL, Rule
 from leafcurate.detectors.labelling.finder import Finder
+from leafcurate.files.shell import command_line
 from leafcurate.schemas.records import Image
 from leafcurate.schemas.summary import Summary
 
@@ -34,15 +35,17 @@ def summarise(store: Store, contents: Contents, finder: Finder, rule: Rule, note
     told.append(_evidence(rule))
     told += _new_class_notes([image for image in images if doubts[image.id] == NEW_CLASS])
     if len(accepted) < len(images):
-        told.append("The others wait in review's view 'Proposed boxes', the most useful first")
-    following = (
-        ["train", str(store.root), "--model", "aslvn", "--out", "RUN"] if accepted else ["review", str(store.root)]
-    )
+        review = command_line("curate", "review", store.root, "--view", "proposed")
+        told.append(f"{len(images) - len(accepted):,} photos wait for `{review}`, the most useful first")
+    if accepted:
+        next_command = ["curate", "train", str(store.root), "--model", "aslvn", "--out", "RUN"]
+    else:
+        next_command = ["curate", "review", str(store.root), "--view", "proposed"]
     return Summary(
         title=title_for("Labelled", store.root, contents, changed),
         table={name: _counts(members) for name, members in rows.items() if members or name == "accepted"},
         notes=[*told, *finder.notes, *notes],
-        next_command=["curate", *following],
+        next_command=next_command,
     )
 
 
