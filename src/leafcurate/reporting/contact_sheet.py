@@ -14,6 +14,7 @@ from leafcurate.reporting.photos import Photo, Selection, open_selection, sample
 from leafcurate.schemas.errors import CurateError, UsageError, blaming
 from leafcurate.schemas.folders import AnyPath
 from leafcurate.schemas.records import Image
+from leafcurate.schemas.truth import MODEL_LABELLED, has_model_box
 
 MOST_PHOTOS = 1000  # a sheet of these has 85 megapixels, near what image viewers open
 _PICTURE_FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG"}
@@ -94,13 +95,11 @@ def _candidates(selection: Selection) -> list[Photo]:
 def thumbnail_of(selection: Selection, photo: Photo, side: int) -> Thumbnail:
     image = photo.image
     [file] = selection.store.files_of([image])
-    facts = [image.id[:_ID_DIGITS], photo.split, _why_unused(image)]
-    if any(item.provenance == "model" for item in image.objects):
-        facts.append("model-labelled")
-    facts.append(photo.origin.source)
+    facts = [image.id[:_ID_DIGITS], photo.split, _why_unused(image), photo.origin.source]
     if not image.objects:
         facts.append("empty" if image.annotation == "empty" else image.image_label)
-    caption = [", ".join(filter(None, facts)), photo.origin.path.rpartition("/")[2]]
+    name = photo.origin.path.rpartition("/")[2]
+    caption = [", ".join(filter(None, facts)), f"{MODEL_LABELLED}: {name}" if has_model_box(image.objects) else name]
     return Thumbnail(file.decode(side, fit=True), file.size, image.objects, caption)
 
 

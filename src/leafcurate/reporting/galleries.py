@@ -10,6 +10,7 @@ from leafcurate.curation.resolve.groups import duplicate_sets
 from leafcurate.reporting.pages import Tile, tile
 from leafcurate.reporting.photos import Selection, sample_of
 from leafcurate.schemas.records import SPLITS, Image, Object, Origin
+from leafcurate.schemas.truth import MODEL_LABELLED, has_model_box
 
 # These keep a page near a megabyte, small enough to mail.
 _TILE_SIDE = 160
@@ -78,7 +79,7 @@ class Galleries:
         if len(name) > 2 * _NAME_END:
             name = f"{name[:_NAME_END]}…{name[-_NAME_END:]}"
         label = None if objects else origin.image_label
-        by_model = "model-labelled" if any(item.provenance == "model" for item in objects) else None
+        by_model = MODEL_LABELLED if has_model_box(objects) else None
         caption = " · ".join(filter(None, (label, by_model, split, origin.source, name)))
         return tile(file.decode(_TILE_SIDE, fit=True), file.size, objects, caption)
 

@@ -217,7 +217,7 @@ def test_every_export_marks_the_accepted_boxes_and_holds_no_others(labelled, tmp
 
 def test_stats_sheets_and_the_report_say_model_labelled(labelled, tmp_path):
     assert labelled.stats().totals.model_labelled_boxes == {"train": 6, "val": 0, "test": 0}
-    assert sum("model-labelled" in each.caption[0] for each in labelled.show().thumbnails) == 10
+    assert sum("model-labelled" in each.caption[1] for each in labelled.show().thumbnails) == 10
     labelled.report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "6 of the boxes are model-labelled" in page

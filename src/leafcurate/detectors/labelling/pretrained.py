@@ -1,6 +1,8 @@
 """Labelling with no drawn boxes to learn from: OWL-ViT finds what a text describes (Minderer et al. 2022)."""
 
+import sys
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ from leafcurate.curation.examples.splits import Example
 from leafcurate.detectors.hardware import choose_device, reduced_precision, tune_own_process
 from leafcurate.detectors.labelling.finder import Candidates, Finder, candidates_from
 from leafcurate.files.images import resize
-from leafcurate.parallel.progress import counting
+from leafcurate.parallel.progress import counting, progress_is_shown
 from leafcurate.schemas.errors import CurateError, require_extra
 from leafcurate.schemas.records import Labeller
 from leafcurate.schemas.telemetry import telemetry_off
@@ -61,11 +63,27 @@ def _download() -> tuple[Any, Any]:
     with telemetry_off():
         from transformers import AutoTokenizer, OwlViTForObjectDetection
     try:
-        model = OwlViTForObjectDetection.from_pretrained(MODEL, use_safetensors=True)
-        return AutoTokenizer.from_pretrained(MODEL), model
+        with _own_progress_setting():
+            model = OwlViTForObjectDetection.from_pretrained(MODEL, use_safetensors=True)
+            return AutoTokenizer.from_pretrained(MODEL), model
     except OSError as error:
         cause = str(error).partition("\n")[0]
         raise CurateError(
             f"cannot download {MODEL} ({cause}). HF_ENDPOINT names a mirror, and a copy of ~/.cache/huggingface from "
             "a machine that has it works offline"
         ) from error
+
+
+@contextmanager
+def _own_progress_setting() -> Iterator[None]:
+    """transformers draws its bars also into a log file, or in a program that has asked for none."""
+    from transformers.utils import logging
+
+    silenced = logging.is_progress_bar_enabled() and not (progress_is_shown() and sys.stderr.isatty())
+    if silenced:
+        logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        if silenced:
+            logging.enable_progress_bar()

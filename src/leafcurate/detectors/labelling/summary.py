@@ -29,8 +29,9 @@ def summarise(store: Store, contents: Contents, finder: Finder, rule: Rule, note
         "doubtful": [image for image in in_train if image.waiting],
         "in val or test": [image for image in images if image.split != "train"],
     }
-    told = [f"The boxes are model-labelled, by {finder.labeller.name}. They train, and no score counts them"]
+    told = [f"The boxes are model-labelled, by {finder.labeller.name}"]
     if accepted:
+        told[0] += ". They train, and no score counts them"
         told.append(f"Accepted {len(accepted) / len(in_train):.0%} of the class-only photos in train")
     told.append(_evidence(rule))
     told += _new_class_notes([image for image in images if doubts[image.id] == NEW_CLASS])
