@@ -11,6 +11,8 @@ from leafcurate import Dataset
 from leafcurate.curation.resolve.annotations import resolve_annotations
 from leafcurate.curation.resolve.proposals import open_to_proposals, review_order
 from leafcurate.curation.store import Contents, Store
+from leafcurate.reviewing.applying import apply
+from leafcurate.reviewing.states import ImageState
 from leafcurate.schemas.records import Image, Labeller, Match, Object, Origin, Proposal, Review
 from leafcurate.schemas.settings import Relabelling, Settings, SplitPlan
 
@@ -172,6 +174,17 @@ def test_they_outlast_merging_and_splitting_again_but_not_another_split(labelled
     assert accepted(labelled) == before
     labelled.split(folds=2)
     assert not accepted(labelled)
+
+
+def test_a_proposal_that_is_confirmed_in_review_is_the_persons_in_any_split(labelled):
+    store = Store(labelled.path)
+    contents = store.read()
+    queue = review_order(contents)
+    assert len(queue) == 4
+    apply(store, contents.revision, {image_id: ImageState([FOUND], {"confirm"}) for image_id in queue})
+    assert not review_order(store.read())
+    labelled.split(folds=2)
+    assert {image.id for image in labelled.images("source = 'classes' AND annotation = 'boxed'")} == queue.keys()
 
 
 def test_they_return_with_an_excluded_photo(labelled):

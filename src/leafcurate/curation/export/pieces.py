@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +29,7 @@ def tiles_of(pixels: Pixels, objects: list[Object], side: int) -> Iterator[Piece
     for window in tile_windows((pixels.shape[1], pixels.shape[0]), side):
         kept, slivers = [], []
         touching = ((corners[:, :2] < window[2:]) & (corners[:, 2:] > window[:2])).all(axis=1)
-        for item in compress(objects, touching.tolist()):
+        for item in (objects[row] for row in np.flatnonzero(touching)):
             shown = _within(item, window)
             if shown and _is_sliver(shown.box, item.box, side):
                 slivers.append(shown.box)

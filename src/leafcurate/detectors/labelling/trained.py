@@ -84,6 +84,7 @@ def _seen_by(run: Path, store: Store, contents: Contents, data: TrainingData) ->
             )
     train = seen["train"].union(*(record.train for record in records))
     val = seen["val"].union(*(record.val for record in records))
-    gone = sorted({record.path for record in records if record.path and not Path(record.path).exists()})
+    elsewhere = {record.path for record in records if not data.contexts.keys() >= {*record.train, *record.val}}
+    gone = sorted(path for path in elsewhere if path and not Path(path).exists())
     notes = [f"The run's data is no longer at {path}, so only exact copies of it were looked for" for path in gone]
     return sorted(train), sorted(val), notes
