@@ -18,7 +18,10 @@ _COMPILED = {
     "shapely": "shapely", "onnxruntime": "onnxruntime", "torch": "torch", "torchvision": "torchvision",
 }  # fmt: skip
 _VISUAL_CPP = "Install Microsoft's Visual C++ runtime: winget install Microsoft.VCRedist.2015+.x64"
-_SHOWN = ("numpy", _OPENCV, "pillow", "polars")  # of the core's two dozen
+_SHOWN = (  # those whose versions matter most to a bug report
+    "numpy", _OPENCV, "pillow", "polars", "labelme", "onnxruntime", "ray", "fiftyone", "timm", "torch",
+    "ultralytics-opencv-headless",
+)  # fmt: skip
 
 
 def extras() -> list[str]:
@@ -41,7 +44,7 @@ def check_libraries(extra: str, trial: Executor) -> Check:
         error = _load_error(_COMPILED[name], trial)
         if error:
             return Check(item, "fault", f"{name} does not load: {error}", _remedy(name, error))
-    shown = [each.name for each in wanted if extra or each.name in _SHOWN]
+    shown = [each.name for each in wanted if each.name in _SHOWN]
     return Check(item, "ok", ", ".join(f"{name} {_version(name)}" for name in shown))
 
 
