@@ -76,7 +76,7 @@ def test_ultralytics_reads_every_image_and_box_of_a_moved_export(job, monkeypatc
 @pytest.mark.parametrize("split", ["train", "val", "test"])
 def test_pycocotools_scores_a_moved_export_against_itself_at_one(job, split):
     file = job[0] / f"coco/annotations/instances_{split}.json"
-    truth, annotations = COCO(file), json.loads(file.read_text())["annotations"]
+    truth, annotations = COCO(file), json.loads(file.read_text("utf-8"))["annotations"]
     assert len(annotations) == job[3]["coco"][split]["boxes"]
     assert all((job[0] / "coco/images" / split / image["file_name"]).is_file() for image in truth.imgs.values())
     evaluation = COCOeval(truth, truth.loadRes([annotation | {"score": 1.0} for annotation in annotations]), "bbox")

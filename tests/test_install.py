@@ -51,7 +51,7 @@ def pinned_versions(folder):
 def lowest_versions(folder):
     if sys.version_info[:2] > OLDEST_PYTHON:  # the oldest releases have no wheels for a newer one
         return pinned_versions(folder)
-    requirements = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    requirements = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"]
     (folder / "lowest.txt").write_text("\n".join(line.split(",")[0].replace(">=", "==") for line in requirements))
     return folder / "lowest.txt"
 

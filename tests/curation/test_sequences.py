@@ -209,7 +209,7 @@ class Session:
             return
         [labels] = out.rglob(f"{os.path.basename(path).removesuffix('.jpg')}.json")  # noqa: PTH119
         shapes = [shape(label, (box[:2], box[2:])) for label, box in turned(objects, files[path].variant)]
-        labels.write_text(json.dumps(json.loads(labels.read_text()) | {"shapes": shapes}))
+        labels.write_text(json.dumps(json.loads(labels.read_text("utf-8")) | {"shapes": shapes}))
         self.merge_folder(out.name, files)
 
     def trainable(self):

@@ -105,7 +105,7 @@ def test_a_correction_in_an_export_outlasts_the_next_export(tmp_path):
     dataset, out = merged(tmp_path, field_files([0])), tmp_path / "out"
     dataset.export(out, "labelme")
     [file] = out.glob("images/*/*.json")
-    file.write_text(file.read_text().replace(BLIGHT, "tomato/early_blight"))
+    file.write_text(file.read_text("utf-8").replace(BLIGHT, "tomato/early_blight"))
     for _ in range(2):
         dataset.merge(out)
         [image] = dataset.images()

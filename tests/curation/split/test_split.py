@@ -182,7 +182,7 @@ def test_plantdoc_is_balanced_to_a_point(tmp_path, corpus):
 
 @pytest.mark.parametrize(("folder", "least"), [("", 1.0), ("raw/color", 0.97)], ids=["with the map", "without"])
 def test_shots_of_one_leaf_share_a_part(tmp_path, corpus, folder, least):
-    leaf_map = json.loads((corpus / "plantvillage-apple/leaf-map.json").read_text())
+    leaf_map = json.loads((corpus / "plantvillage-apple/leaf-map.json").read_text("utf-8"))
     (dataset := Dataset(tmp_path / "dataset")).merge(corpus / "plantvillage-apple" / folder)
     dataset.split()
     parts = defaultdict(list)
