@@ -22,7 +22,7 @@ def merge(
     ] = None,
     crop: Annotated[str | None, Option(metavar="NAME", help="The crop, for labels that name none.")] = None,
     label_map: Annotated[Path | None, Option("--map", metavar="FILE", help="Labels to rename, join or drop.")] = None,
-    only: Annotated[list[str] | None, Option(metavar="PATTERN", help="Keep these labels, as 'tomato/*'.")] = None,
+    only: Annotated[list[str] | None, Option(metavar="PATTERN", help='Keep these labels, as "tomato/*".')] = None,
     taxonomy: Annotated[Path | None, Option(metavar="FILE", help="More crops, conditions and aliases.")] = None,
     setting: Annotated[
         str | None, Option(metavar="lab|field", help="Where all the photos were taken. [default: measured]")
