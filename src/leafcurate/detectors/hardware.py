@@ -52,7 +52,7 @@ class Hardware(NamedTuple):
 
 
 def describe_hardware() -> Hardware:
-    passed_over = []
+    passed_over: list[UnusableCard] = []
     for card in _cards():
         fault = _fault_of(card)
         if not fault:
