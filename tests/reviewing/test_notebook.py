@@ -8,7 +8,7 @@ from support import field_files, need, write
 nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "leafcurate.ipynb"
-SMALL = {"epochs": 1, "imgsz": 64, "pretrained": False, "switches": {"small": True}}
+SMALL = {"epochs": 1, "imgsz": 64, "batch": 8, "pretrained": False, "switches": {"small": True}}
 
 
 def repository_of(folder):
@@ -22,6 +22,7 @@ def test_the_example_goes_from_a_download_to_scores_and_shows_the_app_in_a_cell(
     need(*MONGODB)
     monkeypatch.delenv("FIFTYONE_CONTEXT", raising=False)  # FiftyOne leaves it wherever it has been imported
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # so small a model only waits on a second thread
     notebook = nbformat.read(EXAMPLE, 4)
     cells = {cell.id: cell for cell in notebook.cells}
     source = repository_of(write(tmp_path / "upstream", field_files(range(12))))

@@ -82,7 +82,9 @@ function boxChanges(before, after) {
 }
 
 function tagChanges(before, after) {
-  const changed = [...before.tags, ...after.tags].filter((tag) => before.tags.includes(tag) !== after.tags.includes(tag));
+  const changed = [...before.tags, ...after.tags].filter(
+    (tag) => before.tags.includes(tag) !== after.tags.includes(tag),
+  );
   return changed.map((tag) => ({ sample: photoOf(after), field: "tags", key: tag, value: after.tags.includes(tag) }));
 }
 

@@ -6,7 +6,7 @@ from typing import Any
 from leafcurate.files.text import read_json
 from leafcurate.reviewing.conflicts import Side, overruled_by
 from leafcurate.reviewing.fiftyone_editor import documents, internals
-from leafcurate.reviewing.fiftyone_editor.documents import WRONG_FILES, Document
+from leafcurate.reviewing.fiftyone_editor.documents import NO_STAGE, WRONG_FILES, Document
 
 
 def conflict_cards(dataset: Any) -> list[list[Document]]:
@@ -23,9 +23,10 @@ def conflict_cards(dataset: Any) -> list[list[Document]]:
 
 def _card(side: Side, sides: list[Side], sample: Document) -> Document:
     size = sample["metadata"]["width"], sample["metadata"]["height"]
+    stated = [documents.detections(size, other.objects) for other in sides if other.image == side.image]
+    corrected = _classes(sample["labels"]) not in map(_classes, stated)
     # A sample has one set of boxes, which the user may have edited. Identical files each show their own.
-    only_side = sum(other.image == side.image for other in sides) == 1
-    shown = sample["labels"] if only_side else documents.detections(size, side.objects)
+    shown = sample["labels"] if corrected or len(stated) == 1 else documents.detections(size, side.objects)
     return {
         "sample": str(sample["_id"]),
         "filepath": sample["filepath"],
@@ -33,11 +34,15 @@ def _card(side: Side, sides: list[Side], sample: Document) -> Document:
         "files": [str(file) for file in side.files],
         "statement": side.statement,
         "boxes": [{name: box.get(name) for name in ("label", "stage", "bounding_box")} for box in shown["detections"]],
-        "editable": only_side,
+        "corrected": corrected,
         "tags": sample["tags"],
         WRONG_FILES: sample.get(WRONG_FILES) or [],
         "overrules": _marks_if_right(side, sides),
     }
+
+
+def _classes(labels: Document) -> set[tuple[str, str]]:
+    return {(box.get("label", ""), box.get("stage") or NO_STAGE) for box in labels["detections"]}
 
 
 def _marks_if_right(right: Side, sides: list[Side]) -> list[Document]:

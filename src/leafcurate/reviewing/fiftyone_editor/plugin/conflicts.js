@@ -36,7 +36,13 @@ export function useConflicts(datasetName, inSight) {
   }
 
   const firstOpen = Math.max(0, loaded.conflicts.findIndex(isOpen));
-  return { ...loaded, stale, apply, setPosition, position: Math.min(position ?? firstOpen, loaded.conflicts.length - 1) };
+  return {
+    ...loaded,
+    stale,
+    apply,
+    setPosition,
+    position: Math.min(position ?? firstOpen, loaded.conflicts.length - 1),
+  };
 }
 
 export function Conflicts({ samples, conflicts, position, setPosition, apply }) {
@@ -112,14 +118,14 @@ function Card({ side, chosen, wrong, shortcut, onChoose, onEdit }) {
   return h(
     "figure",
     { "data-wrong": wrong },
-    h("h2", null, side.statement),
+    h("h2", null, side.corrected ? "Corrected by you" : side.statement),
     h("div", { className: "curate-frame" }, h("div", { style: { "--aspect": width / height } }, photo, boxes)),
     h("figcaption", null, `${side.files.join(", ")} · ${width} × ${height}`),
     h(
       "div",
       null,
       h(KeyButton, { shortcut, pressed: chosen, onPress: onChoose }, "This one is right"),
-      side.editable && h(KeyButton, { onPress: onEdit }, "Edit"),
+      h(KeyButton, { onPress: onEdit }, "Edit"),
     ),
   );
 }
@@ -133,7 +139,10 @@ function Box({ label, stage, bounding_box }) {
 /** It first takes back whatever was decided about this conflict before. */
 function changesIfRight(right, sides) {
   const earlier = sides.flatMap((side) => side.overrules).filter((mark) => isMarked(mark, sides));
-  return [...earlier.map((mark) => ({ ...mark, value: false })), ...right.overrules.map((mark) => ({ ...mark, value: true }))];
+  return [
+    ...earlier.map((mark) => ({ ...mark, value: false })),
+    ...right.overrules.map((mark) => ({ ...mark, value: true })),
+  ];
 }
 
 function isMarked(mark, sides) {
@@ -142,7 +151,7 @@ function isMarked(mark, sides) {
 
 function isOpen(sides) {
   const chosen = sides.some((side) => side.overrules.every((mark) => isMarked(mark, sides)));
-  return !chosen && !sides.some((side) => side.tags.includes("confirm"));
+  return !chosen && !sides.some((side) => side.corrected || side.tags.includes("confirm"));
 }
 
 /** Conflicts whose sides all say the same differ in their boxes, so no choice carries over from one to another. */

@@ -82,5 +82,8 @@ function pressArrow(key) {
 function describe(openSample, selected) {
   if (!openSample) return selected > 0 ? `${selected} selected` : "Open a photo, or tick several, to decide about them";
   const reasons = Object.entries(openSample.why ?? {}).filter(([view, reason]) => view !== "_cls" && reason);
-  return [h("b", { key: "file" }, openSample.file), h("span", { key: "why" }, reasons.map(([, why]) => why).join(" · "))];
+  return [
+    h("b", { key: "file" }, openSample.file),
+    h("span", { key: "why" }, reasons.map(([, why]) => why).join(" · ")),
+  ];
 }

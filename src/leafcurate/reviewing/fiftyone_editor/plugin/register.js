@@ -16,7 +16,10 @@
     }
 
     async resolvePlacement() {
-      return new types.Placement(types.Places.HEADER_ACTIONS, { name: "ComponentView", options: { component: COMPONENT } });
+      return new types.Placement(types.Places.HEADER_ACTIONS, {
+        name: "ComponentView",
+        options: { component: COMPONENT },
+      });
     }
   }
 

@@ -36,8 +36,13 @@ export default function Review() {
     "footer",
     { className: "curate-bar" },
     sideBySide ? h(Conflicts, { samples, ...conflicts }) : h(Decisions, { samples, openSample }),
-    inConflictsView && h(KeyButton, { shortcut: "G", onPress: () => setAsGrid(!asGrid) }, asGrid ? "Side by side" : "Grid"),
-    h(KeyButton, { shortcut: "U", disabled: !samples.canUndo, onPress: samples.undo, title: "The last decision" }, "Undo"),
+    inConflictsView &&
+      h(KeyButton, { shortcut: "G", onPress: () => setAsGrid(!asGrid) }, asGrid ? "Side by side" : "Grid"),
+    h(
+      KeyButton,
+      { shortcut: "U", disabled: !samples.canUndo, onPress: samples.undo, title: "The last decision" },
+      "Undo",
+    ),
     h("output", { "data-status": status }, STATUS[status]),
   );
   return window.ReactDOM.createPortal(bar, document.body);
