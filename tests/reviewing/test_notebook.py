@@ -8,7 +8,7 @@ from support import field_files, need, write
 nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "leafcurate.ipynb"
-SMALL = {"epochs": 1, "imgsz": 64, "batch": 8, "pretrained": False, "switches": {"small": True}}
+SMALL = {"model": "yolov8n", "epochs": 1, "imgsz": 64, "pretrained": False}
 
 
 def repository_of(folder):

@@ -64,9 +64,8 @@ class FiftyOneCopy:
             changes[image_id] |= {rank_field: rank, reason_field: reason}
         if boxes_field:
             for image_id, objects in queue.boxes.items():
-                changes[image_id][boxes_field] = documents.view_boxes(
-                    name, self.contents.images[image_id].size, objects
-                )
+                size = self.contents.images[image_id].size
+                changes[image_id][boxes_field] = documents.view_boxes(name, size, objects)
         updates = [UpdateOne({"_id": documents.sample_id(key)}, {"$set": new}) for key, new in changes.items()]
         if updates:
             samples.bulk_write(updates)
