@@ -12,7 +12,7 @@ from reviews import Review, annotate, close_photo, drag, new_tab
 from support import BOX, SIZE, by_path, field_files, merged
 
 EDITS = 20
-EDITS_PER_TAB = 4
+EDITS_PER_TAB = 5
 SHIFT = 10  # pixels
 
 if __name__ == "__main__":
@@ -21,18 +21,22 @@ if __name__ == "__main__":
         dataset = merged(Path(folder), field_files(range(10, 10 + EDITS)))
         flags = ["--enable-unsafe-swiftshader", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
         chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
-        browser = chromium.new_context(viewport={"width": 1100, "height": 800})
+        browser = chromium.new_context(viewport={"width": 1000, "height": 640})
         browser.set_default_timeout(120_000)
         with Review(dataset) as review:
             for number in range(EDITS):
                 if number % EDITS_PER_TAB == 0:
                     tab = new_tab(browser, review.url)
+                    if number > 0:  # the App opens at the photo that the last tab had open
+                        tab.locator("[data-cy=modal]").wait_for()
+                        close_photo(tab)
                 annotate(tab, number)
                 drag(tab, SIZE, (30, 40), (30 + SHIFT, 40))
                 if (number + 1) % EDITS_PER_TAB == 0:
                     tab.close()
                 else:
                     close_photo(tab)
+                print(f"edit {number + 1}", flush=True)
             review.end()
         images = by_path(dataset)
         arrived = sum(abs(images[name].objects[0].box[0] - BOX[0] - SHIFT) < 1 for name in names)
