@@ -11,7 +11,12 @@ from support import need
 expect = pytest.importorskip("playwright.sync_api").expect
 
 MONGODB = "mongod", "MongoDB: micromamba create -p DIR -c conda-forge mongodb, and put DIR/bin on PATH"
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=60_000)
+# The Annotate tab redraws at every frame, which without a graphics card takes a whole core.
+FEW_FRAMES = """
+window.requestAnimationFrame = (draw) => setTimeout(() => draw(performance.now()), 400);
+window.cancelAnimationFrame = (timer) => clearTimeout(timer);
+"""
 
 
 def hear_ctrl_c():
@@ -63,6 +68,7 @@ def new_tab(browser, url):
     """In a browser that has seen FiftyOne's advertisement, which would lie over the photos."""
     tab = browser.new_page()
     tab.add_init_script("localStorage.setItem('fiftyone-enterprise-tooltip-seen', 'true')")
+    tab.add_init_script(FEW_FRAMES)
     tab.goto(url)
     expect(tab.locator(".curate-bar")).to_be_visible()
     return tab
