@@ -80,6 +80,7 @@ def annotate(tab, number):
     tab.locator("[data-cy=annotate]").click()
     tab.locator("[data-cy^=annotate-label-]").first.click()
     expect(tab.get_by_role("spinbutton").first).to_be_visible()
+    expect(tab.locator("[data-cy=lighter-sample-image]")).to_be_visible()
 
 
 def drag(tab, size, start, end):
