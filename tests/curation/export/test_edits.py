@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from support import BLIGHT, boxes_of, by_path, field_files, hashes, manifest, merged, write
 
@@ -41,7 +43,8 @@ def test_edits_are_named_and_kept_until_they_are_merged(tmp_path, dataset, forma
             without_checksums(out)
     file, before = edit(out, format), hashes(out)
     with pytest.raises(
-        CurateError, match=f"(?s)\n  {file} \\(changed\\)\nTo keep.*curate merge {out} --into.*--overwrite"
+        CurateError,
+        match=f"(?s)\n  {file} \\(changed\\)\nTo keep.*curate merge {re.escape(str(out))} --into.*--overwrite",
     ):
         dataset.export(out, format)
     assert hashes(out) == before
