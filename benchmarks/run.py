@@ -14,6 +14,8 @@ SCRIPTS = [
     "commands",
     "readers",
     "scale",
+    "cliffs",
+    "first_pass",
     "curating",
     "augmentation",
     "model_commands",
