@@ -10,7 +10,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
-PROGRAMS = VENV / ("Scripts" if sys.platform == "win32" else "bin")
+PROGRAM = "Scripts/{}.exe" if sys.platform == "win32" else "bin/{}"
 INSTALLED = VENV / "installed"
 OLDEST_PYTHON, NEWEST_PYTHON = (3, 11), (3, 14)  # those for which the pinned versions have wheels
 
@@ -24,7 +24,7 @@ TASKS = {
 
 
 def run(program: str, *arguments: str) -> None:
-    status = subprocess.run([PROGRAMS / program, *arguments], cwd=ROOT, check=False).returncode
+    status = subprocess.run([VENV / PROGRAM.format(program), *arguments], cwd=ROOT, check=False).returncode
     if status:
         sys.exit(status)
 
@@ -38,7 +38,7 @@ def install() -> None:
     if not OLDEST_PYTHON <= sys.version_info[:2] <= NEWEST_PYTHON:
         versions = "{}.{} to {}.{}".format(*OLDEST_PYTHON, *NEWEST_PYTHON)
         sys.exit(f"leafcurate needs Python {versions}, and this is {sys.version.split()[0]}")
-    print(f"Installing into {VENV}. The first time, this downloads PyTorch.", flush=True)
+    print("Installing into .venv. The first time, this downloads PyTorch.", flush=True)
     if not INSTALLED.exists():
         venv.create(VENV, symlinks=sys.platform != "win32", with_pip=True)
     pip = ["python", "-m", "pip", "install", "--quiet"]
