@@ -216,6 +216,7 @@ print(trainer.position.steps, sum(p.double().sum().item() for p in trainer.model
 """  # noqa: E501
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it keeps gloo on the interface `lo`, which only Linux has")
 def test_two_processes_share_the_photos_and_keep_one_model(tmp_path, dataset, monkeypatch):
     interrupted(monkeypatch, 1, dataset, "aslvn", tmp_path / "run", **QUICK)
     workers = []
