@@ -67,6 +67,7 @@ def test_edits_arrive_though_the_photo_or_the_tab_is_closed_at_once(tmp_path, br
         expect_photo(tab, name)
         assert tab.title() != "ran"
         drag(tab, SIZE, (30, 40), (35, 40))
+        expect(tab.get_by_role("spinbutton").first).not_to_have_value("0.1")  # tells a missed drag from a lost one
         type_class(tab, "Odd spots")
         tab.close()
         printed = opened.end()
