@@ -3,8 +3,10 @@
 import re
 import shlex
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
+import pytest
 from support import field_files, write
 from typer.testing import CliRunner
 
@@ -17,6 +19,7 @@ RARE = "tomato/black_mold"
 SMALL = {"train": ["--epochs", "1", "--imgsz", "64", "--no-pretrained"], "review": ["--with", "labelme"]}
 
 
+@pytest.mark.skipif(not find_spec("labelme"), reason="its review needs the labelme extra")
 def test_the_walkthrough_runs_from_downloads_to_a_scored_detector(tmp_path, monkeypatch, synthetic_sources):
     for source, name in zip(synthetic_sources, ("PlantVillage-Dataset", "PlantDoc", "taiwan"), strict=False):
         shutil.copytree(source, tmp_path / name)
