@@ -43,7 +43,7 @@ train: {data: out, model: yolov8n, out: run, epochs: 1, imgsz: 64, pretrained: f
         ("train: {model: bsmamaba, out: run}", "unknown model"),
         ("train: {model: aslvn, out: field}", "never overwritten"),
         ("train: {out: run}", "needs a `model`"),
-        ("train: [{from: a, out: b}, {model: aslvn, out: a}]", "/a: "),
+        ("train: [{from: a, out: b}, {model: aslvn, out: a}]", r"[/\\]a: "),
         ("train: [{model: aslvn, out: a}, {from: a, out: field}]", "never overwritten"),
         ("augment: {recipe: potato}", "no such recipe"),
         ("relabel: {map: gone.yaml}", "gone.yaml: no such file"),
@@ -97,7 +97,8 @@ def test_a_wrong_step_is_named_by_its_number(tmp_path, steps, message):
 @pytest.mark.parametrize("name", STEPS)
 def test_a_step_has_a_key_for_each_option_of_its_method(name):
     options = set(inspect.signature(getattr(Dataset, name)).parameters) - {"self", "suggest"}
-    assert set(STEPS[name].__struct_fields__) == options
+    fields = STEPS[name].__struct_fields__
+    assert {"run" if field == "run_folder" else field for field in fields} == options  # a step has a method `run`
 
 
 def test_the_edits_come_between_dedupe_and_split(tmp_path):

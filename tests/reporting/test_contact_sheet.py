@@ -1,7 +1,9 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image, ImageColor
-from support import BLIGHT, BOX, SIZE, field_files, merged, write
+from support import BLIGHT, BOX, SIZE, WINDOWS, field_files, merged, write
 
 from leafcurate import CurateError, Dataset
 from leafcurate.augment.sheet import TILE_SIDE, colour_of, draw_objects
@@ -34,6 +36,7 @@ def test_a_rare_class_is_shown_and_a_condition_reaches_excluded_images(tmp_path)
             dataset.show(**mistake)
 
 
+@pytest.mark.skipif(WINDOWS and not Path("C:/Windows/Fonts/msyh.ttc").exists(), reason="no Chinese font is installed")
 def test_chinese_names_are_not_drawn_as_empty_boxes():
     pictures = [Image.new("RGB", SIZE) for _ in range(2)]
     for picture, label in zip(pictures, ("杏", "梨"), strict=True):

@@ -133,7 +133,7 @@ def test_latex_compiles_alone_and_in_a_paper(tmp_path, awkward):
 
 def test_notebooks_get_tables_and_a_data_frame(tmp_path):
     dataset = Dataset(tmp_path / "dataset")
-    summary = dataset.merge(write(tmp_path / "<i>", field_files(range(4), (BLIGHT, "tomato/healthy"))))
+    summary = dataset.merge(write(tmp_path / "source", field_files(range(4), (BLIGHT, "tomato/healthy"))), name="<i>")
     for page in (summary._repr_html_(), dataset.stats()._repr_html_()):
         assert ("<table" in page, "&lt;i&gt;" in page, "<i>" in page) == (True, True, False)
     objects = dataset.objects("label = 'tomato/healthy'")
