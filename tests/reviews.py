@@ -3,12 +3,14 @@
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import psutil
 import pytest
 from support import need
 
-expect = pytest.importorskip("playwright.sync_api").expect
+playwright = pytest.importorskip("playwright.sync_api")
+expect = playwright.expect
 
 MONGODB = "mongod", "MongoDB: micromamba create -p DIR -c conda-forge mongodb, and put DIR/bin on PATH"
 expect.set_options(timeout=60_000)
@@ -103,3 +105,14 @@ def type_class(tab, name):
 
 def close_photo(tab):
     tab.mouse.click(5, 400)
+
+
+def choose_stage(tab, stage):
+    """The App draws its form again after a change of class, which closes a list that has just opened."""
+    stages = tab.get_by_role("combobox", name="stage")
+    for _ in range(5):
+        stages.click()
+        with suppress(playwright.TimeoutError):
+            tab.get_by_role("option", name=stage).click(timeout=3000)
+            return
+    pytest.fail(f"the list of stages never offered {stage}")

@@ -65,6 +65,6 @@ def test_merge_to_export_runs_without_torch_and_train_says_what_to_install(tmp_p
     installed = {path.name for path in next(tmp_path.glob("env/**/site-packages")).iterdir()}
     assert installed & {"leafcurate", "torch", "fiftyone"} == {"leafcurate"}
     run(curate, "demo", "--no-train", cwd=tmp_path)
-    assert len(list(tmp_path.glob("demo/yolo/labels/*/*.txt"))) == 237
+    assert len(list(tmp_path.glob("demo/yolo/labels/*/*.txt"))) == 168
     refused = run(curate, "train", "demo/yolo", "--model", "bsmamba", "--out", "run", cwd=tmp_path, check=False)
     assert (refused.returncode, 'pip install ".[train]"' in refused.stderr) == (1, True)

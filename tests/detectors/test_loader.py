@@ -18,6 +18,7 @@ from leafcurate.detectors.training.batches import EpochSampler, StreamDataset
 from leafcurate.detectors.training.loader import Loader
 from leafcurate.detectors.training.resized import copies_folder, copies_removed_after, with_resized_copies
 from leafcurate.files.images import encode_jpeg, resize
+from leafcurate.parallel.executors import shared_workers
 from leafcurate.schemas.records import Object
 
 SIDE = 64
@@ -44,6 +45,7 @@ def loader_of(examples, workers=0):
 def test_batches_are_the_same_with_workers_or_none_and_with_copies_made_missing_or_damaged(tmp_path, photos):
     expected = list(loader_of(with_resized_copies(photos, SIDE, tmp_path / "first")))
     assert [len(batch["img"]) for batch in expected] == [4, 4, 4, 4, 2]
+    shared_workers(2).shutdown()  # those of an earlier test may have loaded torch, through albumentations
     shared = loader_of(with_resized_copies(photos, SIDE, tmp_path / "second"), workers=2)
     np.testing.assert_equal(list(shared), expected)
     (tmp_path / "second/id0-64").write_bytes(b"")

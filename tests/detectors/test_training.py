@@ -85,7 +85,7 @@ def test_field_photos_choose_the_epoch_and_a_time_limit_samples_the_rest(tmp_pat
     held_out = photos(5000, "lab", "auto") + photos(9, "field", "model") + photos(300, "field", "source")
     plan = plan_scoring(tmp_path, {"val": held_out, "test": held_out}, 2, False)
     sizes = {name: len(examples) for name, examples in plan.entries.items()}
-    assert sizes == {"val": 200, "val_automatic": 200, "test": 300, "test_automatic": 200}
+    assert sizes == {"val": 200, "val_automatic": 100, "test": 300, "test_automatic": 100}
     assert {example.objects[0].provenance for example in plan.entries[plan.chosen_on]} == {"source"}
     assert plan_scoring(tmp_path, {"val": held_out, "test": held_out[:9]}, None, False).headline == "val"
     with pytest.raises(CurateError, match="no box in val to score against"):

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from reviews import Review, annotate, close_photo, drag, expect, new_tab, type_class
+from reviews import Review, annotate, choose_stage, close_photo, drag, expect, new_tab, type_class
 from support import (
     BLIGHT,
     BOX,
@@ -59,8 +59,7 @@ def test_edits_arrive_though_the_photo_or_the_tab_is_closed_at_once(tmp_path, br
         tab.get_by_role("spinbutton").nth(2).fill("0.6")
         type_class(tab, "mold")
         tab.get_by_role("option", name=MOLD).click()
-        tab.get_by_role("combobox", name="stage").click()
-        tab.get_by_role("option", name="middle").click()
+        choose_stage(tab, "middle")
         close_photo(tab)
 
         annotate(tab, 3)
