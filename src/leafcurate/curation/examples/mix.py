@@ -7,8 +7,8 @@ from leafcurate.schemas.errors import UsageError
 
 Mix = dict[str, float]  # `lab`, `field` or a source's name, and its largest share of the examples
 
-# Drawn in proportion, 16,000 lab photos beside 300 field ones made a worse field detector than the 300 alone. At half
-# of each batch they did no harm, and a quarter also leaves the field photos most of a short run's steps.
+# Drawn in proportion, 16,000 lab photos beside 300 field ones made a worse field detector than the 300 alone. A quarter
+# leaves the field photos most of a short run's steps. benchmarks/field_mix.py measures it.
 DEFAULT_LAB_SHARE = 0.25
 # A handful of field photos must not fill three quarters of every batch: the model would learn them by heart.
 MOST_SHARE_OF_ONE_PHOTO = 0.05
