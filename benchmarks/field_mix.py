@@ -8,7 +8,6 @@ test photos. `--toy` is a proof of a minute or two, whose scores mean nothing.
 
 import argparse
 import json
-import shutil
 import statistics
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +15,7 @@ from typing import NamedTuple
 import cv2
 import inputs
 import numpy as np
+from inputs import made_once
 from timing import curate
 
 from leafcurate import Dataset
@@ -67,36 +67,31 @@ def simulated_lab(folder: Path, times: int, every: int) -> Path:
     return folder
 
 
-def field_dataset(folder: Path, crop: str, toy: bool) -> Path:
-    if not folder.exists():
-        dataset = Dataset(folder.with_suffix(".unfinished"))
-        dataset.merge(inputs.CORPUS / FIELD, only=f"{crop}/*")
-        if toy:
-            dataset.exclude(cap=TOY_PHOTOS)
-        dataset.split(RATIOS)
-        if crop == "tomato":
-            dataset.exclude(f"label = '{TOO_RARE}'")
-        dataset.path.rename(folder)
-    return folder
+def merge_field(dataset: Dataset, crop: str, toy: bool) -> None:
+    dataset.merge(inputs.CORPUS / FIELD, only=f"{crop}/*")
+    if toy:
+        dataset.exclude(cap=TOY_PHOTOS)
+    dataset.split(RATIOS)
+    if crop == "tomato":
+        dataset.exclude(f"label = '{TOO_RARE}'")
+
+
+def add_lab(dataset: Dataset, case: Case, toy: bool) -> None:
+    """The lab photos join a dataset that is split already, so the field photos stay where they are."""
+    dataset.merge(inputs.CORPUS / f"plantvillage-{case.crop}")
+    if case.lab_times > 1:
+        dataset.merge(inputs.kept(simulated_lab, case.lab_times - 1, 200 if toy else 1))
+    dataset.split()
+    if case.withheld:
+        dataset.exclude(f"source = '{FIELD}' and label = '{case.withheld}' and split != 'test'")
 
 
 def dataset_of(out: Path, name: str, given: argparse.Namespace) -> Path:
-    """The lab photos join a dataset that is split already, so the field photos stay where they are."""
-    case, folder = CASES[name], out / name / "dataset"
-    field = field_dataset(out / f"{case.crop}-field", case.crop, given.toy)
+    case = CASES[name]
+    field = made_once(out / f"{case.crop}-field", None, lambda dataset: merge_field(dataset, case.crop, given.toy))
     if not case.lab_times:
         return field
-    if not folder.exists():
-        shutil.rmtree(folder.with_suffix(".unfinished"), ignore_errors=True)
-        dataset = Dataset(shutil.copytree(field, folder.with_suffix(".unfinished")))
-        dataset.merge(inputs.CORPUS / f"plantvillage-{case.crop}")
-        if case.lab_times > 1:
-            dataset.merge(inputs.kept(simulated_lab, case.lab_times - 1, 200 if given.toy else 1))
-        dataset.split()
-        if case.withheld:
-            dataset.exclude(f"source = '{FIELD}' and label = '{case.withheld}' and split != 'test'")
-        dataset.path.rename(folder)
-    return folder
+    return made_once(out / name / "dataset", field, lambda dataset: add_lab(dataset, case, given.toy))
 
 
 def scores_of(out: Path, name: str, seed: int, given: argparse.Namespace) -> dict[str, float]:
@@ -116,6 +111,7 @@ def scores_of(out: Path, name: str, seed: int, given: argparse.Namespace) -> dic
         curate("train", data, "--out", run, "--resume", *options)
         curate("eval", run, "--data", out / f"{case.crop}-field", "--out", run / "eval")
     [scored] = json.loads((run / "eval" / "scores.json").read_text())["models"]
+    assert scored["photos"] == "field photos with drawn boxes", scored["photos"]
     rows = scored["classes"] | {"mean": scored["headline"]}
     points = {label: 100 * row["figures"]["map50"]["value"] for label, row in rows.items()}
     headline = 100 * json.loads((run / "metrics.json").read_text())["map50"]

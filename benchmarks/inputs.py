@@ -48,6 +48,18 @@ def kept(make: Callable[..., Path], *arguments: object) -> Path:
     return warmed(folder)
 
 
+def made_once(folder: Path, start: Path | None, change: Callable[[Dataset], object]) -> Path:
+    """A dataset, changed from a copy of `start` or from nothing. One that a stop left half made is made again."""
+    if not folder.exists():
+        unfinished = folder.with_name(f"{folder.name}-unfinished")
+        shutil.rmtree(unfinished, ignore_errors=True)
+        if start:
+            shutil.copytree(start, unfinished)
+        change(Dataset(unfinished))
+        unfinished.rename(folder)
+    return folder
+
+
 def warmed(folder: Path) -> Path:
     """Read into the file cache, so that whoever runs first does not pay for the disk."""
     for file in folder.rglob("*.*"):

@@ -9,12 +9,11 @@ commonest class. Every run has the same minutes. `--toy` is a proof of a minute 
 import argparse
 import json
 import random
-import shutil
 import statistics
-from collections.abc import Callable
 from pathlib import Path
 
 import inputs
+from inputs import made_once
 from timing import curate
 
 from leafcurate import Dataset
@@ -27,17 +26,6 @@ HIDDEN_SHARE = 2 / 3
 GOAL = 0.92  # of the fully drawn mAP50
 MATCH_IOU = 0.5
 TOY_PHOTOS = 5  # of each class
-
-
-def made_once(folder: Path, start: Path | None, change: Callable[[Dataset], object]) -> Path:
-    if not folder.exists():
-        unfinished = folder.with_name(f"{folder.name}-unfinished")
-        shutil.rmtree(unfinished, ignore_errors=True)
-        if start:
-            shutil.copytree(start, unfinished)
-        change(Dataset(unfinished))
-        unfinished.rename(folder)
-    return folder
 
 
 def merge_and_split(dataset: Dataset, toy: bool) -> None:

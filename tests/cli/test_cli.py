@@ -93,7 +93,7 @@ leaves = leafcurate.Dataset("leaves")
 leaves.merge("source"), leaves.split(), leaves.augment("tomato"), leaves.export("out"), leaves.stats(), leaves.show()
 changed = {name for name, _ in os.environ.items() - before[0].items()}
 changed = {name for name in changed if not name.startswith(("POLARS", "_RJEM"))}
-changed -= {"LD_LIBRARY_PATH", "PATH"}  # where cv2 has the system look for its libraries
+changed -= {"PATH" if os.name == "nt" else "LD_LIBRARY_PATH"}  # where cv2 has the system look for its libraries
 assert (changed, gc.get_threshold()) == (set(), before[1]), changed
 """
     write(tmp_path / "source", field_files(range(10)))

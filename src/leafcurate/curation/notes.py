@@ -12,6 +12,11 @@ def title_for(done: str, root: Path, contents: Contents, changed: bool) -> str:
     return f"{done} {root} (revision {contents.revision})" if changed else f"{root} is unchanged"
 
 
+def first_few(names: list[str], most: int) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
 def waiting_notes(images: list[Image]) -> list[str]:
     waiting = Counter(WHY_WAITING[image.annotation] for image in images if image.waiting)
     why = ", ".join(f"{count} {reason}" for reason, count in waiting.items())

@@ -74,8 +74,8 @@ def weights_of(model: Path) -> Path:
     return model if is_onnx(model) or is_weights_file(model) else model / WEIGHTS
 
 
-def weights_checksum(run: Path) -> str:
-    return content_id((run / WEIGHTS).read_bytes())
+def weights_checksum(model: Path) -> str:
+    return content_id(weights_of(model).read_bytes())
 
 
 def data_record(model: Path) -> DataRecord:

@@ -6,16 +6,19 @@ import math
 import os
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import loky
 from loky.process_executor import ShutdownExecutorError
 
 from leafcurate.parallel import process
 from leafcurate.parallel.progress import progress_is_shown, show_progress
+from leafcurate.schemas.errors import CurateError
+
+T = TypeVar("T")
 
 # What a future raises when its process was killed: by the system, or by us on leaving.
 PROCESS_DIED = loky.BrokenProcessPool
@@ -71,6 +74,15 @@ def separate_process(*, background: bool = False) -> Iterator[Executor]:
         yield executor
     finally:
         executor.shutdown(kill_workers=True)
+
+
+def in_separate_process(work: Callable[[], T], if_it_dies: str) -> T:
+    """Wait for its result. `if_it_dies` is what the user is told then."""
+    with separate_process() as executor:
+        try:
+            return executor.submit(work).result()
+        except PROCESS_DIED as error:
+            raise CurateError(if_it_dies) from error
 
 
 def _start_shared_worker(parent: int) -> None:

@@ -1,16 +1,17 @@
 """`run`: every step from one file."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from leafcurate.dataset import Dataset
 from leafcurate.detectors.config import TrainOptions
 from leafcurate.detectors.training.runs import train_with
 from leafcurate.files.text import read_yaml
-from leafcurate.parallel.executors import PROCESS_DIED, separate_process
+from leafcurate.parallel.executors import in_separate_process
 from leafcurate.pipeline.file import PipelineFile
 from leafcurate.pipeline.steps import path_from
-from leafcurate.schemas.errors import CurateError, FileError, UsageError
+from leafcurate.schemas.errors import FileError, UsageError
 from leafcurate.schemas.folders import AnyPath
 from leafcurate.schemas.summary import Summary
 
@@ -48,8 +49,5 @@ def _run_steps(pipeline: PipelineFile, folder: Path, workers: int | None, ray: s
 
 def _train_in_own_process(data: Path, run: Path, options: TrainOptions) -> Summary:
     """Importing Ultralytics patches Pillow and torch, and a GPU is freed only on exit."""
-    with separate_process() as process:
-        try:
-            return process.submit(train_with, data, run, options).result()
-        except PROCESS_DIED as error:
-            raise CurateError(f"the training process for {run} died (out of memory?): try a smaller batch") from error
+    died = f"the training process for {run} died (out of memory?): try a smaller batch"
+    return in_separate_process(partial(train_with, data, run, options), died)

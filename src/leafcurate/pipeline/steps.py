@@ -1,5 +1,6 @@
 """The steps of a pipeline file. Each has the keys of its command, and calls the `Dataset` method of its name."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -14,8 +15,8 @@ from leafcurate.dataset import Dataset
 from leafcurate.detectors import require_training
 from leafcurate.detectors.labelling.command import check_options
 from leafcurate.detectors.run_record import check_is_model
-from leafcurate.parallel.executors import PROCESS_DIED, separate_process
-from leafcurate.schemas.errors import CurateError, FileError, UsageError
+from leafcurate.parallel.executors import in_separate_process
+from leafcurate.schemas.errors import FileError, UsageError
 from leafcurate.schemas.settings import DEFAULT_RECIPE, split_plan
 from leafcurate.schemas.summary import Summary
 
@@ -151,11 +152,8 @@ class Label(Step, kw_only=True, rename={"run_folder": "run"}):
 
     def run(self, dataset: Dataset, folder: Path) -> Summary:
         """In a process of its own, as importing Ultralytics patches Pillow for the steps that follow."""
-        with separate_process() as process:
-            try:
-                return process.submit(dataset.label, run=self._run_in(folder), minutes=self.minutes).result()
-            except PROCESS_DIED as error:
-                raise CurateError(f"the process that labels {dataset.path} died (out of memory?)") from error
+        label = partial(dataset.label, run=self._run_in(folder), minutes=self.minutes)
+        return in_separate_process(label, f"the process that labels {dataset.path} died (out of memory?)")
 
     def _run_in(self, folder: Path) -> Path | None:
         return path_from(folder, self.run_folder) if self.run_folder else None

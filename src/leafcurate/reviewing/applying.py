@@ -7,7 +7,7 @@ from functools import cache
 from msgspec.structs import replace
 
 from leafcurate.curation.edit.changes import place_returned
-from leafcurate.curation.notes import title_for, waiting_notes
+from leafcurate.curation.notes import first_few, title_for, waiting_notes
 from leafcurate.curation.resolve.annotations import resolve_annotations
 from leafcurate.curation.resolve.edits import main_origin, origins_in_force
 from leafcurate.curation.resolve.precedence import best_origin
@@ -72,11 +72,7 @@ class _EditCollector:
         self._names_by_note: dict[str, list[str]] = defaultdict(list)
 
     def notes(self) -> list[str]:
-        notes = []
-        for note, names in self._names_by_note.items():
-            more = f" and {len(names) - _NAMES_LISTED} more" if len(names) > _NAMES_LISTED else ""
-            notes.append(f"{note}: {', '.join(names[:_NAMES_LISTED])}{more}")
-        return notes
+        return [f"{note}: {first_few(names, _NAMES_LISTED)}" for note, names in self._names_by_note.items()]
 
     def add(self, opened: Image, initial: ImageState, final: ImageState) -> None:
         """`opened` is the image as the editor was given it."""

@@ -158,13 +158,14 @@ def _detect_in_tiles(network: Network, picture: Picture, side: int) -> Detection
 
 
 def decode(config: ModelConfig, outputs: Outputs, index: int, size: Size) -> Detections:
-    scale = np.tile(np.divide(size, fitted(size, config.imgsz)), 2)
-    boxes = np.clip(outputs.boxes[index] * scale, 0, np.tile(size, 2)).astype(np.float32)
     confidences = outputs.scores[index].max(1)
-    anchors = np.flatnonzero((confidences > LEAST_CONFIDENCE) & (boxes[:, 2:] > boxes[:, :2]).all(1))
-    anchors = anchors[_best_candidates(confidences[anchors])]
-    scores = outputs.scores[index][anchors]
-    boxes, scores = voted_boxes(boxes[anchors], scores), scores_in_context(scores, config.context_weight)
+    anchors = np.flatnonzero(confidences > LEAST_CONFIDENCE)
+    scale = np.tile(np.divide(size, fitted(size, config.imgsz)), 2)
+    boxes = np.clip(outputs.boxes[index][anchors] * scale, 0, np.tile(size, 2)).astype(np.float32)
+    with_area = np.flatnonzero((boxes[:, 2:] > boxes[:, :2]).all(1))
+    kept = with_area[_best_candidates(confidences[anchors[with_area]])]
+    anchors, scores = anchors[kept], outputs.scores[index][anchors[kept]]
+    boxes, scores = voted_boxes(boxes[kept], scores), scores_in_context(scores, config.context_weight)
     rows, classes = np.nonzero(scores > LEAST_CONFIDENCE)
     best = _best_candidates(scores[rows, classes])
     rows, classes = rows[best], classes[best]

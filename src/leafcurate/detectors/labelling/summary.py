@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from leafcurate.curation.notes import title_for, waiting_notes
+from leafcurate.curation.notes import first_few, title_for, waiting_notes
 from leafcurate.curation.store import Contents, Store
 from leafcurate.detectors.labelling.acceptance import LEAST_PRECISION, LEAST_RECALL, Rule
 from leafcurate.detectors.labelling.finder import Finder
@@ -73,8 +73,7 @@ def _new_class_notes(images: list[Image]) -> list[str]:
     names = [name for name, _ in Counter(min(image.labels) for image in images).most_common()]
     if not names:
         return []
-    more = f" and {len(names) - _CLASSES_NAMED} more" if len(names) > _CLASSES_NAMED else ""
     return [
         f"{len(images):,} photos are of classes with no drawn box to learn from: "
-        f"{', '.join(names[:_CLASSES_NAMED])}{more}. Confirm a few of each in review, and label again"
+        f"{first_few(names, _CLASSES_NAMED)}. Confirm a few of each in review, and label again"
     ]

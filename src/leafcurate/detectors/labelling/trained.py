@@ -15,7 +15,7 @@ from leafcurate.detectors.evaluation.held_out import unseen_examples
 from leafcurate.detectors.inference.detections import detect
 from leafcurate.detectors.inference.networks import load_network
 from leafcurate.detectors.labelling.finder import Candidates, Finder, candidates_from
-from leafcurate.detectors.run_record import METRICS, data_record, weights_of
+from leafcurate.detectors.run_record import METRICS, data_record, weights_checksum
 from leafcurate.detectors.training.job import UNFINISHED, digest_of
 from leafcurate.files.content_id import content_id
 from leafcurate.schemas.errors import FileError, blaming
@@ -46,7 +46,7 @@ def train_labeller(store: Store, drawn: TrainingData, minutes: float | None) -> 
 
 def finder_from(run: Path, name: str, store: Store, contents: Contents, data: TrainingData) -> Finder:
     train, val, notes = _seen_by(run, store, contents, data)
-    labeller = Labeller(content_id(weights_of(run).read_bytes()), name, train, val)
+    labeller = Labeller(weights_checksum(run), name, train, val)
     network = load_network(run)
     config = network.config
     diseases = {config.disease(label, stage) for label in config.classes for stage in STAGES}

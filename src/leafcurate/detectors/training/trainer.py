@@ -1,7 +1,6 @@
 """Ultralytics' training loop, on our data, scored by pycocotools and saved as safetensors."""
 
 import logging
-import math
 import time
 import warnings
 from pathlib import Path
@@ -146,7 +145,6 @@ class Trainer(OwnDataTrainer):
             return SimpleNamespace(dataset=self.examples.val)  # `validate` reads the photos itself
         stream, ranks = self.job.stream_of(self.examples.train), max(self.world_size, 1)
         self.sampler = EpochSampler(stream, self.job.schedule.seed, max(RANK, 0), ranks)
-        self.epoch_steps = math.ceil(len(self.sampler) / batch_size)
         return Loader(StreamDataset(stream, self.job.config), self.sampler, batch_size, self.job.schedule.workers)
 
     def preprocess_batch(self, batch: Batch) -> dict[str, torch.Tensor]:
@@ -213,7 +211,7 @@ class Trainer(OwnDataTrainer):
             position.loss_scaling = self.scaler.state_dict()
             checkpoint.save(self.work / CHECKPOINT, position, *self._state())
             self.saved_at = position.seconds
-        epochs_done = self._epochs_drawn() + 0.5 / self.epoch_steps
+        epochs_done = self._epochs_drawn() + 0.5 / len(self.train_loader)
         self.progress = min(max(epochs_done / self.epochs, position.time_spent), 1.0)
         rate = self.job.schedule.rate_at(self.progress, epochs_done, position.fitnesses)
         for group in self.optimizer.param_groups:
