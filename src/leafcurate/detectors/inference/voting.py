@@ -16,7 +16,7 @@ Floats = NDArray[np.float32]
 
 _MOST_VOTERS = 300  # the anchors after these are nearly all background
 _SAME_GUESS_IOU = 0.6
-# At a half, the other leaves can decide a doubtful leaf but never overrule a sure one, such as the first sick leaf.
+# At a half, a leaf keeps its class where its doubt about it is less than that class's share of the photo.
 _MOST_CONTEXT_WEIGHT = 0.5
 
 
